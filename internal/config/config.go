@@ -1,0 +1,202 @@
+// Package config reads Glovebox's settings, as people write them.
+package config
+
+import (
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// Config is a whole config file, with defaults filled in and paths made absolute.
+type Config struct {
+	// Tenant holds the top-level settings, which serve every tenant that Tenants does not name.
+	Tenant
+	// Approvals is "client", or "outside" to never ask through the MCP client.
+	Approvals string
+	// Python and Node are "embedded" or the path of an interpreter.
+	Python, Node string
+	// Imports are the only modules that a script may import. Nil allows all.
+	Imports []string
+	// Isolation is "auto", "namespaces" or "landlock".
+	Isolation string
+	Pin       []string
+	History   History
+	// Store is a PostgreSQL URL, or empty for SQLite in the home folder.
+	Store    string
+	Temporal *Temporal
+	HTTP     HTTP
+	// Tenants are complete: what a tenant's block leaves out comes from the top level.
+	Tenants map[string]*Tenant
+	OPA     *OPA
+
+	Paths Paths
+	// Warnings are faults that disable one thing and leave the rest working.
+	Warnings []string
+}
+
+// Embedded is the value of Config.Python and Config.Node for the built-in runtime.
+const Embedded = "embedded"
+
+// Paths says where Glovebox keeps its files.
+type Paths struct {
+	// Config is the config file, which need not exist.
+	Config string
+	// Data is the folder of the database and the logins.
+	Data string
+	// Cache is the folder of unpacked runtimes.
+	Cache string
+}
+
+// Tenant is the settings that each tenant may have its own of.
+type Tenant struct {
+	// Servers are in the file's order, without disabled ones and without Glovebox itself.
+	Servers []Server
+	Level   run.Level
+	Rules   []Rule
+	Files   Files
+	Network Network
+	Limits  Limits
+}
+
+// For returns the settings of the named tenant.
+func (c *Config) For(tenant string) *Tenant {
+	if own, ok := c.Tenants[tenant]; ok {
+		return own
+	}
+	return &c.Tenant
+}
+
+// Server is one upstream, with its variables expanded.
+type Server struct {
+	Name string
+	// Type is "stdio", "http", "sse", or empty for a URL that may be either of the last two.
+	Type           string
+	Command        string
+	Args           []string
+	Env            map[string]string
+	Cwd            string
+	URL            string
+	Headers        map[string]string
+	StartupTimeout time.Duration
+	// Annotations correct the hints of the tools that match. Later ones win.
+	Annotations []Annotation
+	// Shared gives all tenants one connection.
+	Shared bool
+	// Problem, if set, says why this server cannot start.
+	Problem string
+}
+
+// Annotation corrects the hints of the tools whose names match a glob.
+type Annotation struct {
+	Tools string
+	Hints run.Hints
+}
+
+// Rule decides the calls whose tool matches the glob Tools and that meet When.
+type Rule struct {
+	Tools string
+	// When is a CEL condition over args, or empty.
+	When string
+	// Action is "allow", "ask" or "deny".
+	Action string
+	// Line is where the rule stands in the file.
+	Line int
+}
+
+// Files are the host folders that scripts may reach.
+type Files struct{ Read, Write []string }
+
+// Network is the hosts that fetch may reach.
+type Network struct{ Allow []string }
+
+// Limits bound one run, and a tenant's runs together.
+type Limits struct {
+	TimeoutMs       int `json:"timeoutMs"`
+	MaxTimeoutMs    int `json:"maxTimeoutMs"`
+	MemoryMb        int `json:"memoryMb"`
+	DiskMb          int `json:"diskMb"`
+	CPUPercent      int `json:"cpuPercent"`
+	OpenFiles       int `json:"openFiles"`
+	Threads         int `json:"threads"`
+	CodeBytes       int `json:"codeBytes"`
+	OutputBytes     int `json:"outputBytes"`
+	MessageBytes    int `json:"messageBytes"`
+	ToolCalls       int `json:"toolCalls"`
+	ConcurrentCalls int `json:"concurrentCalls"`
+	JournalMb       int `json:"journalMb"`
+	OutputTokens    int `json:"outputTokens"`
+	ReplyWithinMs   int `json:"replyWithinMs"`
+	WaitExpiryMs    int `json:"waitExpiryMs"`
+	ConcurrentRuns  int `json:"concurrentRuns"`
+	QueuedRuns      int `json:"queuedRuns"`
+	RunsPerMinute   int `json:"runsPerMinute"`
+	Sessions        int `json:"sessions"`
+	SessionIdleMs   int `json:"sessionIdleMs"`
+	RunsPerProcess  int `json:"runsPerProcess"`
+}
+
+// DefaultLimits returns the limits of a config that sets none.
+func DefaultLimits() Limits {
+	return Limits{
+		TimeoutMs: 30_000, MaxTimeoutMs: 600_000, MemoryMb: 512, DiskMb: 100, CPUPercent: 100,
+		OpenFiles: 256, Threads: 64,
+		CodeBytes: 1 << 20, OutputBytes: 16 << 20, MessageBytes: 64 << 20,
+		ToolCalls: 10_000, ConcurrentCalls: 32, JournalMb: 512,
+		OutputTokens: 2000, ReplyWithinMs: 50_000, WaitExpiryMs: 604_800_000,
+		ConcurrentRuns: 10, QueuedRuns: 50,
+		Sessions: 32, SessionIdleMs: 1_800_000,
+		RunsPerProcess: 100,
+	}
+}
+
+// History says how long past runs are kept.
+type History struct {
+	KeepDays int `json:"keepDays"`
+	MaxMb    int `json:"maxMb"`
+	// KeepData is false to drop a finished run's arguments and results.
+	KeepData bool `json:"keepData"`
+}
+
+// Temporal is the service that places durable runs on nodes.
+type Temporal struct {
+	Address   string `json:"address"`
+	Namespace string `json:"namespace"`
+	// APIKey implies TLS.
+	APIKey string       `json:"apiKey"`
+	TLS    *TemporalTLS `json:"tls"`
+}
+
+// TemporalTLS names PEM files. With none, the system's roots are used.
+type TemporalTLS struct {
+	CA         string `json:"ca"`
+	Cert       string `json:"cert"`
+	Key        string `json:"key"`
+	ServerName string `json:"serverName"`
+}
+
+// HTTP is the settings of the service.
+type HTTP struct {
+	Hosts   []string `json:"hosts"`
+	Origins []string `json:"origins"`
+	TLS     *TLS     `json:"tls"`
+	OIDC    *OIDC    `json:"oidc"`
+}
+
+// TLS names the service's PEM files.
+type TLS struct {
+	Cert string `json:"cert"`
+	Key  string `json:"key"`
+}
+
+// OIDC says whose bearer tokens the service takes.
+type OIDC struct {
+	Issuer      string `json:"issuer"`
+	Audience    string `json:"audience"`
+	TenantClaim string `json:"tenantClaim"`
+	RoleClaim   string `json:"roleClaim"`
+}
+
+// OPA is a policy server that is asked about every call.
+type OPA struct {
+	URL string `json:"url"`
+}

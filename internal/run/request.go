@@ -1,0 +1,74 @@
+package run
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Request asks for one run. Its JSON form is the arguments of execute_code.
+type Request struct {
+	Code      string          `json:"code,omitempty"`
+	Language  Language        `json:"language,omitempty"`
+	Context   json.RawMessage `json:"context,omitempty"`
+	Task      string          `json:"task,omitempty"`
+	Session   string          `json:"session,omitempty"`
+	TimeoutMs int             `json:"timeout_ms,omitempty"`
+	MaxTokens int             `json:"max_tokens,omitempty"`
+	Resume    string          `json:"resume,omitempty"`
+	Durable   bool            `json:"durable,omitempty"`
+	Level     Level           `json:"level,omitempty"`
+	// AllowedTools are globs over tool ids. Nil allows all, and empty allows none.
+	AllowedTools []string `json:"allowed_tools,omitzero"`
+	Domain       string   `json:"domain,omitempty"`
+	TaskType     string   `json:"task_type,omitempty"`
+}
+
+// Language is one of the two languages that scripts are written in.
+type Language string
+
+// The languages. JavaScript is taken as TypeScript.
+const (
+	Python     Language = "python"
+	TypeScript Language = "typescript"
+)
+
+// ParseLanguage takes every spelling of a language. An empty name stays empty.
+func ParseLanguage(name string) (Language, error) {
+	switch strings.ToLower(name) {
+	case "":
+		return "", nil
+	case "python", "py":
+		return Python, nil
+	case "typescript", "ts", "javascript", "js":
+		return TypeScript, nil
+	}
+	return "", Errorf(Invalid, "unknown language %q: use python or typescript", name)
+}
+
+// Level is how much a script may do.
+type Level string
+
+// The levels, lowest first.
+const (
+	Sandbox      Level = "sandbox"
+	Restricted   Level = "restricted"
+	Standard     Level = "standard"
+	Trusted      Level = "trusted"
+	Unrestricted Level = "unrestricted"
+)
+
+var levels = []Level{Sandbox, Restricted, Standard, Trusted, Unrestricted}
+
+// ParseLevel checks the name of a level.
+func ParseLevel(name string) (Level, error) {
+	if !slices.Contains(levels, Level(name)) {
+		return "", Errorf(Invalid, "unknown level %q: use sandbox, restricted, standard, trusted or unrestricted", name)
+	}
+	return Level(name), nil
+}
+
+// AtLeast reports whether l allows all that other allows.
+func (l Level) AtLeast(other Level) bool {
+	return slices.Index(levels, l) >= slices.Index(levels, other)
+}

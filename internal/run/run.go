@@ -1,0 +1,71 @@
+// Package run is the vocabulary that every other package shares: requests,
+// runs, calls, waits and errors.
+package run
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"strings"
+)
+
+// DefaultTenant owns the runs of the command line and of stdio clients.
+const DefaultTenant = "default"
+
+// Status is where a run stands.
+type Status string
+
+// The statuses of a run.
+const (
+	OK        Status = "ok"
+	Failed    Status = "error"
+	Running   Status = "running"
+	Waiting   Status = "waiting"
+	Cancelled Status = "cancelled"
+)
+
+// Ended reports whether a run with this status will change no more.
+func (s Status) Ended() bool { return s != Running && s != Waiting }
+
+// Run is what became of a script, in the shape that every face gives out.
+type Run struct {
+	ID         string          `json:"id"`
+	Status     Status          `json:"status"`
+	Value      json.RawMessage `json:"value"`
+	Stdout     string          `json:"stdout"`
+	Stderr     string          `json:"stderr"`
+	Truncated  bool            `json:"truncated"`
+	Error      *Error          `json:"error,omitempty"`
+	Wait       *Wait           `json:"wait,omitempty"`
+	Calls      Calls           `json:"calls"`
+	DurationMs float64         `json:"duration_ms"`
+	CPUMs      float64         `json:"cpu_ms"`
+	MemoryMB   float64         `json:"memory_mb"`
+
+	// Images are figures that the script drew but did not put in its value.
+	Images []Image `json:"-"`
+	// Notes are sentences for the reader, such as that a session was rebuilt.
+	Notes []string `json:"-"`
+	// Effects are the ids of the calls that took effect or may have, in order.
+	Effects []string `json:"-"`
+	// Called are the ids of the tools that the script called, each once.
+	Called []string `json:"-"`
+	// Began is false when the script was stopped before its first statement.
+	Began bool `json:"-"`
+}
+
+// Calls counts a run's tool calls.
+type Calls struct {
+	Made     int `json:"made"`
+	Replayed int `json:"replayed"`
+}
+
+// Image is a picture for the client. Data is base64, as MCP carries it.
+type Image struct {
+	MIMEType string `json:"mimeType"`
+	Data     string `json:"data"`
+}
+
+// NewID returns prefix, an underscore and 80 random bits, such as "r_k3v9...".
+func NewID(prefix string) string {
+	return prefix + "_" + strings.ToLower(rand.Text()[:16])
+}

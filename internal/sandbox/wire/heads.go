@@ -1,0 +1,47 @@
+package wire
+
+import "github.com/glovebox/glovebox/internal/run"
+
+// Probe names a canary file and a loopback listener that the host made.
+type Probe struct {
+	File string `json:"file"`
+	Port int    `json:"port"`
+}
+
+// Reached says which parts of a Probe a guest got at.
+type Reached struct {
+	File bool `json:"file"`
+	Port bool `json:"port"`
+}
+
+// Script is what a guest needs to run one script.
+type Script struct {
+	// Code has lost its Markdown fence, and keeps its line numbers.
+	Code string `json:"code"`
+	// Session keeps the script's globals for the guest's next script.
+	Session bool `json:"session,omitempty"`
+	// Imports are the only modules that the script may import. Nil allows all.
+	Imports []string `json:"imports,omitzero"`
+	// Seed is 32 hex digits, from which all of the script's randomness comes.
+	Seed string `json:"seed"`
+	// Clock is what an earlier attempt read from the wall clock. The script is
+	// given these again, and the live clock after them.
+	Clock []run.Reading `json:"clock,omitempty"`
+	// Prelude is trusted source that runs first, in the script's globals.
+	Prelude string `json:"prelude,omitempty"`
+	// ValueOf names a global whose last value is the script's value.
+	ValueOf string `json:"valueOf,omitempty"`
+}
+
+// End is how a script ended.
+type End struct {
+	Error *run.Error `json:"error,omitempty"`
+	// Began is false when the script was stopped before its first statement.
+	Began bool `json:"began,omitempty"`
+	// Clock holds the live readings that no Call has reported.
+	Clock  []run.Reading `json:"clock,omitempty"`
+	Images []run.Image   `json:"images,omitempty"`
+	// CPUMs and MemoryMB are the guest's own word, good for showing and not for limits.
+	CPUMs    float64 `json:"cpuMs,omitempty"`
+	MemoryMB float64 `json:"memoryMb,omitempty"`
+}
