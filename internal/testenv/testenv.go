@@ -1,0 +1,66 @@
+// Package testenv finds and builds the programs that tests run.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Missing skips the test for want of something, or fails it where CI is true.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "this test needs %s on PATH", name)
+	}
+	return path
+}
+
+// Root returns the folder of the module.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Dir(filepath.Dir(filepath.Dir(file)))
+}
+
+// Binary returns the path of glovebox, built from this tree.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// build keeps the binary in one place, where go build skips the link when it
+// is up to date, and replaces it atomically when it is not.
+var build = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("GLOVEBOX_TEST_BINARY"); path != "" {
+		return path, nil
+	}
+	path := filepath.Join(Root(), ".build", "glovebox")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	command := exec.Command("go", "build", "-o", path, "./cmd/glovebox")
+	command.Dir = Root()
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building glovebox: %w\n%s", err, out)
+	}
+	return path, nil
+})
