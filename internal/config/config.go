@@ -2,6 +2,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/run"
@@ -80,10 +81,32 @@ type Server struct {
 	StartupTimeout time.Duration
 	// Annotations correct the hints of the tools that match. Later ones win.
 	Annotations []Annotation
+	// IncludeTools, unless nil, and ExcludeTools are globs that pick the tools to offer.
+	IncludeTools, ExcludeTools []string
+	OAuth                      OAuth
 	// Shared gives all tenants one connection.
 	Shared bool
 	// Problem, if set, says why this server cannot start.
 	Problem string
+}
+
+// Offers reports whether the server's filters let the named tool through.
+func (s *Server) Offers(tool string) bool {
+	matches := func(glob string) bool { return run.Match(glob, tool) }
+	included := s.IncludeTools == nil || slices.ContainsFunc(s.IncludeTools, matches)
+	return included && !slices.ContainsFunc(s.ExcludeTools, matches)
+}
+
+// OAuth says how to log in to a server. With the zero value, Glovebox registers itself.
+type OAuth struct {
+	// ClientID and ClientSecret are those of a client that was registered by hand.
+	ClientID, ClientSecret string
+	// ClientMetadataURL is the address of a client ID metadata document.
+	ClientMetadataURL string
+	// Scopes replace those that the server asks for.
+	Scopes []string
+	// CallbackPort is the loopback port that the browser returns to, or 0 for any.
+	CallbackPort int
 }
 
 // Annotation corrects the hints of the tools whose names match a glob.

@@ -1,19 +1,172 @@
 // Package secret keeps secrets out of what Glovebox passes on, and stores logins.
 package secret
 
-import "github.com/glovebox/glovebox/internal/config"
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 
-// Redactor removes literal echoes of secrets.
-type Redactor struct{}
+	"github.com/go-json-experiment/json/jsontext"
 
-// NewRedactor knows the secrets in a config.
-func NewRedactor(*config.Config) *Redactor { return &Redactor{} }
+	"github.com/glovebox/glovebox/internal/config"
+)
 
-// Add makes one more secret known.
-func (r *Redactor) Add(secret string) {}
+const (
+	// Mask stands where a secret stood.
+	Mask = "[redacted]"
+	// minLength keeps common words and small numbers from being taken for secrets.
+	minLength = 8
+)
 
-// Text redacts plain text.
-func (r *Redactor) Text(text string) string { return text }
+// Redactor removes literal echoes of secrets. It is safe for concurrent use.
+// The zero value knows no secret yet, and a nil one never does.
+type Redactor struct {
+	adding   sync.Mutex
+	patterns atomic.Pointer[[]pattern]
+}
 
-// JSON redacts a JSON value.
-func (r *Redactor) JSON(value []byte) []byte { return value }
+// NewRedactor returns a Redactor that knows the secrets in a config.
+func NewRedactor(c *config.Config) *Redactor {
+	r := &Redactor{}
+	r.AddConfig(c)
+	return r
+}
+
+// Add makes one more secret known, unless it is shorter than eight characters.
+func (r *Redactor) Add(secret string) {
+	if secret = strings.TrimSpace(secret); len(secret) >= minLength {
+		r.add(newPattern(secret, 0))
+	}
+}
+
+func (r *Redactor) add(p pattern) {
+	if r == nil {
+		return
+	}
+	r.adding.Lock()
+	defer r.adding.Unlock()
+	known := r.known()
+	if !slices.ContainsFunc(known, func(other pattern) bool { return other.secret == p.secret }) {
+		r.patterns.Store(new(append(slices.Clip(known), p)))
+	}
+}
+
+func (r *Redactor) known() []pattern {
+	if r == nil {
+		return nil
+	}
+	if patterns := r.patterns.Load(); patterns != nil {
+		return *patterns
+	}
+	return nil
+}
+
+// Text masks the secrets in text, whether they are plain or escaped as in JSON.
+func (r *Redactor) Text(text string) string {
+	known := r.known()
+	if len(known) == 0 {
+		return text
+	}
+	data := []byte(text)
+	if masked, changed := mask(data, suspects(data, known)); changed {
+		return string(masked)
+	}
+	return text
+}
+
+// JSON masks the secrets in a JSON value's keys, strings and numbers, and keeps
+// it valid. It returns value itself when there is none.
+func (r *Redactor) JSON(value []byte) []byte {
+	patterns := suspects(value, r.known())
+	if len(patterns) == 0 {
+		return value
+	}
+	var out []byte
+	copied := 0
+	for start := 0; start < len(value); {
+		end := tokenEnd(value, start)
+		if masked, changed := maskToken(value[start:end], patterns); changed {
+			out = append(append(out, value[copied:start]...), masked...)
+			copied = end
+		}
+		start = end
+	}
+	if out == nil {
+		return value
+	}
+	return append(out, value[copied:]...)
+}
+
+// tokenEnd returns the end of the string or number at start, or else of that one byte.
+func tokenEnd(value []byte, start int) int {
+	end := start + 1
+	switch first := value[start]; {
+	case first == '"':
+		for ; end < len(value) && value[end] != '"'; end++ {
+			if value[end] == '\\' {
+				end++
+			}
+		}
+		return min(end+1, len(value))
+	case first == '-' || '0' <= first && first <= '9':
+		for end < len(value) && strings.IndexByte("0123456789+-.eE", value[end]) >= 0 {
+			end++
+		}
+	}
+	return end
+}
+
+func maskToken(token []byte, patterns []pattern) ([]byte, bool) {
+	if len(token) == 1 {
+		return nil, false
+	}
+	if patterns = suspects(token, patterns); len(patterns) == 0 {
+		return nil, false
+	}
+	text := token
+	if token[0] == '"' {
+		// The only errors in valid JSON are bad UTF-8 and lone surrogates, which both calls replace.
+		text, _ = jsontext.AppendUnquote(nil, token)
+	}
+	masked, changed := mask(text, patterns)
+	if !changed {
+		return nil, false
+	}
+	quoted, _ := jsontext.AppendQuote(nil, masked)
+	return quoted, true
+}
+
+// suspects returns the patterns that may occur in data, at the speed of a plain search.
+func suspects(data []byte, patterns []pattern) (found []pattern) {
+	if len(patterns) == 0 || escapesPlainByte(data) {
+		return patterns
+	}
+	for _, p := range patterns {
+		if bytes.Contains(data, p.anchor) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// mask replaces every match. Matches that overlap become one, so that no part of either shows.
+func mask(text []byte, patterns []pattern) (masked []byte, changed bool) {
+	var spans []span
+	for _, p := range patterns {
+		spans = p.find(text, spans)
+	}
+	if len(spans) == 0 {
+		return text, false
+	}
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	copied := 0
+	for _, s := range spans {
+		if s.start >= copied {
+			masked = append(append(masked, text[copied:s.start]...), Mask...)
+		}
+		copied = max(copied, s.end)
+	}
+	return append(masked, text[copied:]...), true
+}

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// fields maps each key of a block to the function that reads its value.
+type fields map[string]func(node)
+
+// block reads an object that is ours alone, where an unknown key is a mistake.
+// Null, for a key, leaves its default.
+func (r *reader) block(n node, known fields, required ...string) {
+	given := r.readKnown(n, known, func(member node) {
+		key, _ := nearest(member.name, known)
+		r.refuse(member, "unknown key; did you mean %q? The keys here are %s",
+			key, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	})
+	for _, key := range required {
+		if !given[key] {
+			r.fail(n, "add the key %q", key)
+		}
+	}
+}
+
+// clientBlock reads an object that MCP clients keep their own keys in too. Only
+// a near miss of one of ours is a mistake, unless it is a known key of theirs.
+func (r *reader) clientBlock(n node, known fields, theirs ...string) {
+	r.readKnown(n, known, func(member node) {
+		key, edits := nearest(member.name, known)
+		// Two edits turn one short word into almost any other.
+		near := edits <= 1 || edits == 2 && len(key) > 4
+		if near && !slices.Contains(theirs, member.name) {
+			r.refuse(member, "unknown key; did you mean %q?", key)
+		}
+	})
+}
+
+func (r *reader) readKnown(n node, known fields, unknown func(node)) (given map[string]bool) {
+	given = map[string]bool{}
+	for _, member := range r.members(n) {
+		if read, ok := known[member.name]; !ok {
+			unknown(member)
+		} else if member.value.Kind() != 'n' {
+			given[member.name] = true
+			read(member)
+		}
+	}
+	return given
+}
+
+// nearest returns the key that is the fewest edits from name, whatever the
+// case. Of the distant ones, a key that starts with name is the best guess.
+func nearest(name string, known fields) (best string, edits int) {
+	name = strings.ToLower(name)
+	bestRank := -1
+	for _, key := range slices.Sorted(maps.Keys(known)) {
+		count := distance(name, strings.ToLower(key))
+		rank := 2 * count
+		if strings.HasPrefix(strings.ToLower(key), name) {
+			rank = min(rank, 5)
+		}
+		if bestRank < 0 || rank < bestRank {
+			best, edits, bestRank = key, count, rank
+		}
+	}
+	return best, edits
+}
+
+// distance counts the insertions, deletions, changes and swaps that turn a into b.
+func distance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range old {
+		old[j] = j
+	}
+	for i := range len(a) {
+		row[0] = i + 1
+		for j := range len(b) {
+			change := old[j]
+			if a[i] != b[j] {
+				change++
+			}
+			row[j+1] = min(change, old[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+		older, old, row = old, row, older
+	}
+	return old[len(b)]
+}

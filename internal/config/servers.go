@@ -1,0 +1,231 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// DefaultStartupTimeout leaves time for a launcher to download its server.
+const DefaultStartupTimeout = 2 * time.Minute
+
+// entry is a server as a file gives it.
+type entry struct {
+	Server
+	enabled, disabled bool
+	fileEnv           map[string]string
+}
+
+// servers appends the entries of a block to list.
+func (r *reader) servers(block node, list []Server) []Server {
+	for _, n := range r.members(block) {
+		e := r.server(n)
+		switch {
+		case e.disabled || !e.enabled || e.IsGlovebox():
+		case n.name == run.BuiltinServer || n.name == run.SkillServer:
+			r.warn(n, "skipped, as this name is reserved for Glovebox's own tools; rename the server")
+		case strings.TrimSpace(n.name) == "" || strings.ContainsFunc(n.name, unicode.IsControl):
+			r.warn(block, "skipped the server %q; give it a name that can be typed", n.name)
+		case slices.ContainsFunc(list, func(s Server) bool { return s.Name == n.name }):
+			r.refuse(n, "this server is in both servers and mcpServers; keep one of them")
+		default:
+			if e.Problem != "" {
+				r.warnings = append(r.warnings, e.Problem)
+			}
+			list = append(list, e.Server)
+		}
+	}
+	return list
+}
+
+func (r *reader) server(n node) *entry {
+	var fault error
+	r.serverFault = &fault
+	defer func() { r.serverFault = nil }()
+
+	e := &entry{Server: Server{Name: n.name, StartupTimeout: DefaultStartupTimeout}, enabled: true}
+	r.clientBlock(n, r.serverFields(e), "dev", "serverId", "author")
+	r.settleTransport(n, &e.Server)
+	if e.fileEnv != nil {
+		maps.Copy(e.fileEnv, e.Env)
+		e.Env = e.fileEnv
+	}
+	if e.Command != "" && !isBareName(e.Command) {
+		e.Command = absolute(cmp.Or(e.Cwd, filepath.Dir(r.file)), e.Command)
+	}
+	if fault != nil {
+		e.Problem = fault.Error()
+	}
+	return e
+}
+
+func (r *reader) serverFields(e *entry) fields {
+	address := r.url(&e.URL, "http", "https")
+	known := fields{
+		"type":    r.transport(&e.Type),
+		"command": func(n node) { r.text(&e.Command)(n); e.Command = expandHome(strings.TrimSpace(e.Command)) },
+		"args":    r.each(func(n node) { e.Args = append(e.Args, r.word(n)) }),
+		"env":     func(n node) { e.Env = r.words(n) },
+		"envFile": func(n node) { e.fileEnv = r.envFile(n) },
+		"cwd":     r.path(&e.Cwd),
+		"url":     address,
+		"httpUrl": func(n node) { address(n); e.Type = "http" },
+		"headers": func(n node) { e.Headers = r.headers(n) },
+		"oauth":   func(n node) { r.oauth(n, &e.OAuth) },
+		"startupTimeoutMs": func(n node) {
+			var ms int
+			r.number(&ms, 1, maxMs)(n)
+			e.StartupTimeout = time.Duration(ms) * time.Millisecond
+		},
+		"annotations":  func(n node) { e.Annotations = r.annotations(n) },
+		"includeTools": r.texts(&e.IncludeTools),
+		"excludeTools": r.texts(&e.ExcludeTools),
+		"shared":       r.flag(&e.Shared),
+		"disabled":     r.flag(&e.disabled),
+		"enabled":      r.flag(&e.enabled),
+	}
+	// Clients' own names for the same things.
+	for alias, key := range map[string]string{
+		"transport": "type", "transportType": "type", "serverUrl": "url", "auth": "oauth",
+		"enabledTools": "includeTools", "enabled_tools": "includeTools", "tools": "includeTools",
+		"disabledTools": "excludeTools", "disabled_tools": "excludeTools",
+	} {
+		known[alias] = known[key]
+	}
+	return known
+}
+
+func (r *reader) transport(to *string) func(node) {
+	return func(n node) {
+		var name string
+		r.text(&name)(n)
+		switch strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name)) {
+		case "stdio", "local":
+			*to = "stdio"
+		case "http", "streamablehttp", "streamable":
+			*to = "http"
+		case "sse":
+			*to = "sse"
+		case "remote", "":
+		default:
+			r.fail(n, "%q is not one of stdio, http, sse", name)
+		}
+	}
+}
+
+func (r *reader) settleTransport(n node, s *Server) {
+	if s.Type == "" && s.URL == "" {
+		s.Type = "stdio"
+	}
+	switch {
+	case s.Type == "" && s.Command != "":
+		r.fail(n, `there is both a "command" and a "url"; keep one of them, or choose with "type"`)
+	case s.Type == "stdio" && s.Command == "":
+		r.fail(n, `add a "command" to start, or a "url" to connect to`)
+	case s.Type != "stdio" && s.URL == "":
+		r.fail(n, `a server of type %s needs a "url"`, s.Type)
+	}
+}
+
+// word reads an argument or a value of the environment, where people leave numbers unquoted.
+func (r *reader) word(n node) string {
+	return expandHome(r.scalar(n, "text in double quotes"))
+}
+
+func (r *reader) words(n node) map[string]string {
+	words := map[string]string{}
+	for _, member := range r.members(n) {
+		if member.value.Kind() != 'n' {
+			words[member.name] = r.word(member)
+		}
+	}
+	return words
+}
+
+func (r *reader) headers(n node) map[string]string {
+	headers := r.words(n)
+	for name, value := range headers {
+		// A token that was read from a file often ends in a newline.
+		headers[name] = strings.TrimSpace(value)
+		if name == "" || strings.ContainsAny(name, " :\r\n") || strings.ContainsAny(headers[name], "\r\n\x00") {
+			r.fail(n, "%q cannot be sent as a header; a name has no space or colon, and a value is one line", name)
+		}
+	}
+	return headers
+}
+
+func (r *reader) envFile(n node) map[string]string {
+	var path string
+	r.path(&path)(n)
+	env, err := readEnvFile(path)
+	if err != nil {
+		r.fail(n, "%v", err)
+	}
+	return env
+}
+
+func (r *reader) oauth(n node, o *OAuth) {
+	// Some clients have a switch here. Glovebox logs in when a server asks it to.
+	if n.value.Kind() == '{' {
+		r.clientBlock(n, r.oauthFields(o))
+	}
+}
+
+func (r *reader) oauthFields(o *OAuth) fields {
+	scopes := func(n node) {
+		if n.value.Kind() == '"' {
+			o.Scopes = strings.Fields(r.word(n))
+		} else {
+			r.texts(&o.Scopes)(n)
+		}
+	}
+	return fields{
+		"clientId": r.text(&o.ClientID), "clientSecret": r.text(&o.ClientSecret),
+		"CLIENT_ID": r.text(&o.ClientID), "CLIENT_SECRET": r.text(&o.ClientSecret), // Cursor's names
+		"clientMetadataUrl": r.url(&o.ClientMetadataURL, "https"),
+		"scopes":            scopes, "scope": scopes,
+		"callbackPort": r.number(&o.CallbackPort, 0, 65535),
+	}
+}
+
+func (r *reader) annotations(n node) (list []Annotation) {
+	hint := func(to **bool) func(node) {
+		return func(n node) { *to = new(bool); r.flag(*to)(n) }
+	}
+	for _, member := range r.members(n) {
+		var h run.Hints
+		r.block(member, fields{
+			"readOnlyHint": hint(&h.ReadOnly), "destructiveHint": hint(&h.Destructive),
+			"idempotentHint": hint(&h.Idempotent), "openWorldHint": hint(&h.OpenWorld),
+		})
+		list = append(list, Annotation{Tools: member.name, Hints: h})
+	}
+	return list
+}
+
+// IsGlovebox reports whether the entry starts Glovebox's own server, directly
+// or through a launcher such as go run.
+func (s *Server) IsGlovebox() bool {
+	serve := slices.Index(s.Args, "serve")
+	if serve < 0 {
+		return false
+	}
+	named := func(word string) bool {
+		word = strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
+		word, _, _ = strings.Cut(word, "@")
+		return word == "glovebox" || word == "glovebox.exe"
+	}
+	return named(s.Command) || serve > 0 && named(s.Args[serve-1]) || isThisProgram(s.Command)
+}
+
+func isThisProgram(command string) bool {
+	self, err := os.Executable()
+	return err == nil && resolve(command) == resolve(self)
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// UTF8 returns a text file as UTF-8 with no byte order mark and with \n line
+// ends. It takes UTF-16 too, which Notepad and PowerShell write.
+func UTF8(data []byte) ([]byte, error) {
+	if len(data) >= 2 && (data[0] == 0 || data[1] == 0 || data[0] >= 0xFE && data[1] >= 0xFE) {
+		order := unicode.LittleEndian
+		if data[0] == 0 {
+			order = unicode.BigEndian
+		}
+		var err error
+		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
+			return nil, fmt.Errorf("the text is not valid UTF-16; save the file as UTF-8: %w", err)
+		}
+	}
+	data = bytes.TrimLeft(data, "\ufeff")
+	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) {
+			return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", number)
+		}
+	}
+	return data, nil
+}
+
+// parse returns the file's one value. A file with nothing but comments holds null.
+func (r *reader) parse(data []byte) (node, error) {
+	text, err := UTF8(data)
+	if err != nil {
+		return node{}, fmt.Errorf("%s: %w", r.file, err)
+	}
+	r.source = string(text) + "\n"
+	value, err := hujson.Parse([]byte(r.source))
+	if err != nil {
+		var blankErr error
+		if value, blankErr = hujson.Parse([]byte(r.source + "null")); blankErr != nil {
+			return node{}, r.syntaxError(err)
+		}
+	}
+	return node{value: value.Value, offset: value.StartOffset}, nil
+}
+
+// syntaxError rewords the parser's error, which may quote a value that is a secret.
+func (r *reader) syntaxError(err error) error {
+	parts := regexp.MustCompile(`(?s)line (\d+), column (\d+): (.*)`).FindStringSubmatch(err.Error())
+	if parts == nil {
+		return fmt.Errorf("%s: %w", r.file, err)
+	}
+	line, _ := strconv.Atoi(parts[1])
+	column, _ := strconv.Atoi(parts[2])
+	rest := strings.Split(r.source, "\n")[line-1][column-1:]
+	return fmt.Errorf("%s:%d:%d: %s", r.file, line, column, syntaxMend(parts[3], rest))
+}
+
+// syntaxMend guesses the slip from the parser's complaint and the rest of the line.
+func syntaxMend(complaint, rest string) string {
+	first, _ := utf8.DecodeRuneInString(rest)
+	switch {
+	case strings.ContainsRune("'“”‘’„", first):
+		return `text goes in straight double quotes (")`
+	case strings.ContainsRune("\u00a0\u200b\u202f\u3000\ufeff", first):
+		return fmt.Sprintf("there is an invisible character here (%U); replace it with a space", first)
+	case first == '#':
+		return "a comment starts with //"
+	case first == '`':
+		return "remove the Markdown fence"
+	case strings.Contains(complaint, "EOF"):
+		return "the file ends too soon; a closing }, ], \" or */ is missing"
+	case strings.Contains(complaint, "invalid literal") && first == '"':
+		return `this text lacks its closing quote, or has a lone backslash; write \\ or / in a path`
+	case strings.Contains(complaint, "invalid literal"):
+		return "expected text in double quotes, a plain number, true, false or null"
+	case strings.Contains(complaint, "after top-level value"):
+		return "the whole config goes inside one pair of braces; check the braces up to here"
+	case strings.Contains(complaint, "after object name"):
+		return "expected a colon after the key"
+	case strings.Contains(complaint, "after object value"), strings.Contains(complaint, "after array value"):
+		return "a comma or a closing bracket is missing before this"
+	}
+	return complaint
+}

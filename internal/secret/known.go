@@ -1,0 +1,139 @@
+package secret
+
+import (
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/glovebox/glovebox/internal/config"
+)
+
+// AddConfig makes the secrets of every tenant known. Those of an earlier
+// config stay known, as a server may still echo them.
+func (r *Redactor) AddConfig(c *config.Config) {
+	r.addURLs(c.Store)
+	if c.Temporal != nil {
+		r.Add(c.Temporal.APIKey)
+	}
+	if c.OPA != nil {
+		r.addURLs(c.OPA.URL)
+	}
+	r.AddServers(c.Servers)
+	for _, tenant := range c.Tenants {
+		r.AddServers(tenant.Servers)
+	}
+}
+
+// AddServers makes the secrets in some servers' settings known.
+func (r *Redactor) AddServers(servers []config.Server) {
+	for _, server := range servers {
+		for name, value := range server.Env {
+			r.addNamed(name, value)
+		}
+		for name, value := range server.Headers {
+			r.addNamed(name, value)
+		}
+		r.addArguments(server.Args)
+		r.addURLs(server.URL)
+		r.Add(server.OAuth.ClientSecret)
+	}
+}
+
+func (r *Redactor) addNamed(name, value string) {
+	r.addURLs(value)
+	if !slices.ContainsFunc(words(name), isSecretWord) {
+		return
+	}
+	r.Add(value)
+	scheme, credential, _ := strings.Cut(strings.TrimSpace(value), " ")
+	credential = strings.TrimSpace(credential)
+	switch strings.ToLower(scheme) {
+	case "basic":
+		pair, _ := base64.StdEncoding.DecodeString(credential)
+		_, password, _ := strings.Cut(string(pair), ":")
+		r.Add(password)
+		r.Add(credential)
+	case "bearer", "token", "bot", "key", "apikey", "api-key":
+		r.Add(credential)
+	}
+}
+
+// addArguments knows "--api-key X", "--token=X", "API_KEY=X" and "Authorization: X".
+func (r *Redactor) addArguments(args []string) {
+	for i, arg := range args {
+		r.addURLs(arg)
+		name, value := arg, ""
+		if at := strings.IndexAny(arg, "=:"); at >= 0 {
+			name, value = arg[:at], arg[at+1:]
+		} else if strings.HasPrefix(arg, "-") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			value = args[i+1]
+		}
+		// Only the last word counts here: --key-file names no secret.
+		if parts := words(name); len(parts) > 0 && isSecretWord(parts[len(parts)-1]) {
+			r.addNamed(name, value)
+		}
+	}
+}
+
+// addURLs finds the passwords of the URLs in text, and their parameters with secret names.
+func (r *Redactor) addURLs(text string) {
+	for _, rest := range strings.Split(text, "://")[1:] {
+		if end := strings.IndexFunc(rest, unicode.IsSpace); end >= 0 {
+			rest = rest[:end]
+		}
+		authority, _, _ := strings.Cut(rest, "/")
+		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+			if _, password, _ := strings.Cut(authority[:at], ":"); password != "" {
+				r.addPassword(password)
+			}
+		}
+		_, query, _ := strings.Cut(rest, "?")
+		for pair := range strings.SplitSeq(query, "&") {
+			if name, value, _ := strings.Cut(pair, "="); slices.ContainsFunc(words(name), isSecretWord) {
+				r.addEncoded(value)
+			}
+		}
+	}
+}
+
+// addPassword hides a short password only where it stands in a URL, since
+// hiding each "root" or "test" would wreck honest results.
+func (r *Redactor) addPassword(password string) {
+	r.addEncoded(password)
+	if len(password) < minLength {
+		r.add(newPattern(":"+password+"@", 1))
+	}
+}
+
+func (r *Redactor) addEncoded(value string) {
+	r.Add(value)
+	if plain, err := url.PathUnescape(value); err == nil {
+		r.Add(plain)
+	}
+}
+
+// words splits a name at its punctuation and its camel humps, in lower case.
+func words(name string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, c := range name {
+		if unicode.IsUpper(c) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(c))
+		previous = c
+	}
+	return strings.FieldsFunc(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) })
+}
+
+// isSecretWord takes PGPASSWORD and APIKEY, but not MONKEY, AUTHOR or MAX_TOKENS.
+func isSecretWord(word string) bool {
+	switch word {
+	case "key", "keys", "auth", "oauth", "authorization", "cookie", "passwd", "passphrase":
+		return true
+	}
+	endings := []string{"token", "secret", "password", "apikey", "accesskey", "secretkey", "privatekey"}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(word, ending) })
+}
