@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// gatherFor is how long changes that nobody waits for are gathered, so that many share a transaction.
+	gatherFor = 50 * time.Millisecond
+	// retryAfter is the pause after a failed write.
+	retryAfter = 250 * time.Millisecond
+	// writeWithin bounds one transaction, in case the database hangs.
+	writeWithin = time.Minute
+)
+
+// writeBehind is the one goroutine that writes journals. It writes all that
+// have changes in one transaction, so that runs which commit together share its cost.
+type writeBehind struct {
+	store *Store
+
+	mu    sync.Mutex
+	dirty []*Journal
+
+	work, urgent     chan struct{}
+	closing, stopped chan struct{}
+	failure          atomic.Pointer[error]
+}
+
+func (w *writeBehind) start(s *Store) {
+	w.store = s
+	w.work, w.urgent = make(chan struct{}, 1), make(chan struct{}, 1)
+	w.closing, w.stopped = make(chan struct{}), make(chan struct{})
+	go w.loop()
+}
+
+func (w *writeBehind) add(j *Journal) {
+	w.mu.Lock()
+	w.dirty = append(w.dirty, j)
+	first := len(w.dirty) == 1
+	w.mu.Unlock()
+	if first {
+		nudge(w.work)
+	}
+}
+
+func (w *writeBehind) hurry() { nudge(w.urgent) }
+
+func nudge(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func (w *writeBehind) stop() error {
+	close(w.closing)
+	<-w.stopped
+	return w.store.Failing()
+}
+
+func (w *writeBehind) loop() {
+	defer close(w.stopped)
+	for _, query := range []string{insertRun, insertEndedRun, upsertCall, insertAudit} {
+		if prepared, err := w.store.writers().PrepareContext(context.Background(), query); err == nil {
+			w.store.statements.Store(query, prepared)
+		}
+	}
+	for closed := false; !closed; {
+		select {
+		case <-w.work:
+		case <-w.closing:
+		}
+		pause, urgent := gatherFor, w.urgent
+		if w.store.Failing() != nil {
+			pause, urgent = retryAfter, nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-urgent:
+		case <-w.closing:
+			closed = true
+		}
+		w.flush()
+	}
+}
+
+// Failing returns why the last write failed, or nil if it did not.
+func (s *Store) Failing() error {
+	if err := s.behind.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Flush writes what every journal has been given so far.
+func (s *Store) Flush(ctx context.Context) error {
+	return (&Journal{store: s}).Commit(ctx)
+}
+
+func (w *writeBehind) flush() {
+	w.mu.Lock()
+	journals := w.dirty
+	w.dirty = nil
+	w.mu.Unlock()
+
+	taken := make([]changes, len(journals))
+	sync, anything := false, false
+	for i, j := range journals {
+		taken[i] = j.take()
+		sync = sync || j.durable && len(taken[i].waiters) > 0
+		anything = anything || j.id != ""
+	}
+	var err error
+	moved := make([]bool, len(journals))
+	if anything {
+		err = w.write(sync, journals, taken, moved)
+	}
+	for i, j := range journals {
+		c, outcome := taken[i], err
+		switch {
+		case err != nil && j.id != "":
+			j.putBack(c)
+		case moved[i]:
+			outcome = ErrMoved
+		}
+		if err == nil && c.end != nil {
+			c.end.written()
+		}
+		for _, waiter := range c.waiters {
+			waiter <- outcome
+		}
+	}
+}
+
+func (w *writeBehind) write(sync bool, journals []*Journal, taken []changes, moved []bool) error {
+	ctx, cancel := context.WithTimeout(context.Background(), writeWithin)
+	defer cancel()
+	err := w.store.transact(ctx, sync, func(t *transaction) error {
+		var trail [][]byte
+		for i, j := range journals {
+			if j.id == "" {
+				continue
+			}
+			if moved[i] = !j.write(t, &taken[i]); !moved[i] {
+				trail = append(trail, taken[i].audit...)
+			}
+		}
+		t.audit(trail...)
+		return nil
+	})
+	if err == nil {
+		w.failure.Store(nil)
+	} else if w.failure.Swap(&err) == nil {
+		w.store.options.Log.Error("cannot write to the store; keeping the changes and trying again", "error", err, "cause", cause(err))
+	}
+	return err
+}
+
+func cause(err error) error {
+	if wrapper, ok := err.(interface{ Unwrap() error }); ok {
+		return wrapper.Unwrap()
+	}
+	return err
+}

@@ -1,0 +1,336 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// ErrMoved refuses a write for a run that has ended or has another owner now.
+var ErrMoved = errors.New("the run has moved to another process")
+
+// Journal takes the changes of one attempt at one run. They are written
+// behind, in order and within moments, unless Commit hurries them.
+type Journal struct {
+	store   *Store
+	id      string
+	tenant  string
+	attempt int
+	durable bool
+
+	mu      sync.Mutex
+	pending changes
+	queued  bool
+	// bytes is the size of the run's calls so far.
+	bytes int
+}
+
+// changes is what a journal has been given and has not yet written.
+type changes struct {
+	begin   *Record
+	calls   []Call
+	output  []chunk
+	waits   []Wait
+	spent   []string
+	audit   [][]byte
+	goesOn  bool
+	release bool
+	end     *ending
+	bytes   int
+	waiters []chan error
+}
+
+type chunk struct {
+	stream, start int
+	text          []byte
+}
+
+type ending struct {
+	record  Record
+	session *Session
+	written func()
+}
+
+// Begin starts the journal of a new run, which this process owns.
+func (s *Store) Begin(record Record) *Journal {
+	j := &Journal{store: s, id: record.ID, tenant: record.Tenant, attempt: 1, durable: record.Spec.Durable}
+	j.change(func(c *changes) { c.begin = &record })
+	return j
+}
+
+func (j *Journal) change(do func(*changes)) {
+	j.mu.Lock()
+	do(&j.pending)
+	first := !j.queued
+	j.queued = true
+	j.mu.Unlock()
+	if first {
+		j.store.behind.add(j)
+	}
+}
+
+// Put records a call, in place of any earlier record with its Seq. It returns
+// how many bytes are waiting to be written.
+func (j *Journal) Put(call Call) (backlog int) {
+	j.change(func(c *changes) {
+		size := len(call.Arguments) + len(call.Result)
+		c.bytes += size
+		backlog = c.bytes
+		if call.Order > 0 || call.Inherited {
+			j.bytes += size
+		}
+		if last := len(c.calls) - 1; last >= 0 && c.calls[last].Seq == call.Seq {
+			c.calls[last] = call
+			return
+		}
+		c.calls = append(c.calls, call)
+	})
+	return backlog
+}
+
+// Print records text that starts at an offset of stream 1 (stdout) or 2.
+func (j *Journal) Print(stream, start int, text []byte) {
+	j.change(func(c *changes) {
+		for i := len(c.output) - 1; i >= 0; i-- {
+			if c.output[i].stream == stream {
+				c.output[i].text = append(c.output[i].text, text...)
+				return
+			}
+		}
+		c.output = append(c.output, chunk{stream, start, append([]byte{}, text...)})
+	})
+}
+
+// Open records a wait, and that the run is waiting.
+func (j *Journal) Open(wait Wait) {
+	j.change(func(c *changes) { c.waits, c.goesOn = append(c.waits, wait), false })
+}
+
+// GoOn records that the run's owner has taken it up again after its waits.
+func (j *Journal) GoOn() { j.change(func(c *changes) { c.goesOn = true }) }
+
+// Intend records that a call is about to be sent and, in the same commit, that
+// it has used up the given approvals.
+func (j *Journal) Intend(call Call, approvals []string) {
+	j.change(func(c *changes) { c.calls, c.spent = append(c.calls, call), append(c.spent, approvals...) })
+}
+
+// Audit adds a record to the audit trail.
+func (j *Journal) Audit(record []byte) {
+	j.change(func(c *changes) { c.audit = append(c.audit, record) })
+}
+
+// Release gives the run up unfinished, for any process to go on with.
+func (j *Journal) Release() { j.change(func(c *changes) { c.release = true }) }
+
+// End records the run's outcome and, if it had a session's turn, the session
+// as the run leaves it. It calls written once readers of the store can see it.
+func (j *Journal) End(record Record, session *Session, written func()) {
+	j.change(func(c *changes) { c.end = &ending{record, session, written} })
+}
+
+// Commit writes all that the journal has been given. After any error but
+// ErrMoved, the changes are kept and tried again.
+func (j *Journal) Commit(ctx context.Context) error {
+	done := make(chan error, 1)
+	j.change(func(c *changes) { c.waiters = append(c.waiters, done) })
+	j.store.behind.hurry()
+	select {
+	case err := <-done:
+		return err
+	case <-j.store.behind.stopped:
+		return j.store.public(errors.New("it is closed"))
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// take hands the pending changes to the writer.
+func (j *Journal) take() changes {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	taken := j.pending
+	j.pending, j.queued = changes{}, false
+	if taken.end != nil {
+		taken.bytes = j.bytes
+	}
+	return taken
+}
+
+// putBack returns changes that could not be written, ahead of any newer ones.
+func (j *Journal) putBack(old changes) {
+	j.change(func(c *changes) {
+		if old.begin != nil {
+			c.begin = old.begin
+		}
+		if old.end != nil {
+			c.end = old.end
+		}
+		c.goesOn = c.goesOn || old.goesOn && len(c.waits) == 0
+		c.release = c.release || old.release
+		c.calls, c.output = append(old.calls, c.calls...), append(old.output, c.output...)
+		c.waits, c.spent = append(old.waits, c.waits...), append(old.spent, c.spent...)
+		c.audit, c.bytes = append(old.audit, c.audit...), old.bytes+c.bytes
+	})
+}
+
+const (
+	insertRun = `INSERT INTO runs (id, tenant, status, created_at, owner, attempt, durable, revivable, config, spec, code, context)
+		VALUES ($1, $2, 'running', $3, $4, 1, $5, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`
+	insertEndedRun = `INSERT INTO runs (id, status, ended_at, tokens_saved, bytes, summary, spec, context, value, stdout, stderr, images,
+			tenant, created_at, owner, attempt, durable, revivable, config, code)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, '', 1, $15, FALSE, $16, $17) ON CONFLICT DO NOTHING`
+	upsertCall = `INSERT INTO calls (run_id, seq, detail, arguments, result) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (run_id, seq) DO UPDATE SET detail = excluded.detail, arguments = excluded.arguments, result = excluded.result`
+)
+
+// write applies c, and reports false if the run is no longer this attempt's.
+// Every statement may be repeated, as a commit that seemed to fail may not have.
+func (j *Journal) write(t *transaction, c *changes) bool {
+	// Most runs are over before their first write, and cost one row.
+	if c.begin != nil && c.end != nil && c.end.session == nil && len(c.waits) == 0 {
+		r := &c.end.record
+		row := append(t.outcome(r, c.bytes, false), r.Tenant, micros(r.Created), r.Spec.Durable, r.Config, []byte(r.Spec.Code))
+		if t.exec(insertEndedRun, row...) == 1 {
+			j.writeCalls(t, c)
+			return true
+		}
+	}
+	if r := c.begin; r != nil {
+		t.exec(insertRun, r.ID, r.Tenant, micros(r.Created), j.store.owner, r.Spec.Durable, r.Config,
+			r.spec(), []byte(r.Spec.Code), []byte(r.Spec.Context))
+	}
+	var attempt int
+	if !t.lock(`SELECT attempt FROM runs WHERE id = $1 AND ended_at = 0`, []any{j.id}, &attempt) || attempt != j.attempt {
+		return false
+	}
+	j.writeCalls(t, c)
+	j.writeWaits(t, c)
+	if c.end != nil {
+		t.endRun(&c.end.record, c.bytes, c.end.session)
+		return true
+	}
+	for _, printed := range c.output {
+		t.exec(`INSERT INTO output (run_id, stream, start, text) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (run_id, stream, start) DO UPDATE SET text = excluded.text`, j.id, printed.stream, printed.start, printed.text)
+	}
+	if c.release {
+		t.exec(`UPDATE runs SET owner = '' WHERE id = $1`, j.id)
+	}
+	return true
+}
+
+func (j *Journal) writeCalls(t *transaction, c *changes) {
+	for _, call := range c.calls {
+		if c.end != nil && j.store.options.DropData {
+			call.Arguments, call.Result = nil, nil
+		}
+		t.exec(upsertCall, j.id, call.Seq, encode(call), []byte(call.Arguments), []byte(call.Result))
+	}
+}
+
+func (j *Journal) writeWaits(t *transaction, c *changes) {
+	for _, wait := range c.waits {
+		if t.exec(`INSERT INTO waits (id, run_id, tenant, call_seq, state, created_at, expires_at, detail)
+			VALUES ($1, $2, $3, $4, 'open', $5, $6, $7) ON CONFLICT DO NOTHING`,
+			wait.ID, j.id, j.tenant, wait.CallSeq, micros(wait.Created), micros(wait.Expires), encode(wait.Wait)) == 1 {
+			t.exec(`UPDATE runs SET status = 'waiting', revivable = TRUE WHERE id = $1`, j.id)
+		}
+	}
+	for _, id := range c.spent {
+		t.exec(`UPDATE waits SET state = 'spent' WHERE id = $1`, id)
+	}
+	if c.goesOn {
+		t.exec(`UPDATE waits SET state = 'closed' WHERE run_id = $1 AND state = 'open'`, j.id)
+		t.exec(`UPDATE runs SET status = 'running', revivable = durable WHERE id = $1`, j.id)
+	}
+}
+
+// outcome is the first twelve columns of insertEndedRun. Under DropData it keeps
+// the value and output only of a run whose reader may be in another process.
+func (t *transaction) outcome(r *Record, callBytes int, readElsewhere bool) []any {
+	kept := *r
+	if t.store.options.DropData {
+		kept.Spec.Context, kept.Trace.Dropped = nil, true
+		if !readElsewhere {
+			kept.Value, kept.Stdout, kept.Stderr, kept.Images = nil, "", "", nil
+		}
+		callBytes = 0
+	}
+	var images []byte
+	if len(kept.Images) > 0 {
+		images = encode(kept.Images)
+	}
+	summary, spec := kept.summary(), kept.spec()
+	const rowBytes = 200
+	size := callBytes + rowBytes*(1+r.Calls.Made+r.Calls.Replayed) + len(summary) + len(spec) + len(images) +
+		len(kept.Spec.Code) + len(kept.Spec.Context) + len(kept.Value) + len(kept.Stdout) + len(kept.Stderr)
+	return []any{
+		r.ID, string(r.Status), micros(r.Ended), r.TokensSaved, size, summary, spec,
+		[]byte(kept.Spec.Context), []byte(kept.Value), []byte(kept.Stdout), []byte(kept.Stderr), images,
+	}
+}
+
+func (t *transaction) endRun(r *Record, callBytes int, session *Session) {
+	var attempt int
+	t.get(`SELECT attempt FROM runs WHERE id = $1`, []any{r.ID}, &attempt)
+	t.exec(`UPDATE runs SET status = $2, ended_at = $3, tokens_saved = $4, bytes = $5, summary = $6, spec = $7,
+		context = $8, value = $9, stdout = $10, stderr = $11, images = $12, owner = '' WHERE id = $1`,
+		t.outcome(r, callBytes, attempt > 1)...)
+	t.exec(`DELETE FROM output WHERE run_id = $1`, r.ID)
+	t.exec(`UPDATE waits SET state = 'closed' WHERE run_id = $1 AND state = 'open'`, r.ID)
+	if t.store.options.DropData {
+		t.exec(`UPDATE calls SET arguments = NULL, result = NULL WHERE run_id = $1`, r.ID)
+		t.exec(`DELETE FROM waits WHERE run_id = $1`, r.ID)
+	}
+	if session != nil {
+		t.leaveSession(session, r.ID)
+	}
+}
+
+// Claim makes this process the owner of a run that has not ended, and starts a
+// new attempt at it. Unless attempt is AnyAttempt, it gives ErrMoved if the run
+// has changed hands since that attempt was read.
+func (s *Store) Claim(ctx context.Context, id string, attempt int) (*Journal, error) {
+	j := &Journal{store: s, id: id}
+	err := s.transact(ctx, false, func(t *transaction) error {
+		found := t.lock(`SELECT tenant, attempt, durable FROM runs WHERE id = $1 AND ended_at = 0`, []any{key(id)},
+			&j.tenant, &j.attempt, &j.durable)
+		if !found || attempt != AnyAttempt && attempt != j.attempt {
+			return ErrMoved
+		}
+		j.attempt++
+		t.exec(`UPDATE runs SET owner = $2, attempt = $3 WHERE id = $1`, id, s.owner, j.attempt)
+		t.get(`SELECT COALESCE(SUM(COALESCE(LENGTH(arguments), 0) + COALESCE(LENGTH(result), 0)), 0) FROM calls WHERE run_id = $1`,
+			[]any{id}, &j.bytes)
+		return nil
+	})
+	return j, err
+}
+
+// AnyAttempt claims a run whoever owns it.
+const AnyAttempt = -1
+
+// Tenant returns the tenant of the journal's run.
+func (j *Journal) Tenant() string { return j.tenant }
+
+// Resume marks the ended run old as resumed by the run next. It gives a
+// run.Error if another run was first.
+func (s *Store) Resume(ctx context.Context, old, next string) error {
+	return s.transact(ctx, false, func(t *transaction) error {
+		var by string
+		if !t.lock(`SELECT resumed_by FROM runs WHERE id = $1`, []any{old}, &by) {
+			return ErrNotFound
+		}
+		if by != "" {
+			return run.Errorf(run.Invalid, "run %s was already resumed, as %s", old, by).WithHint("Resume %s instead.", by)
+		}
+		t.exec(`UPDATE runs SET resumed_by = $2 WHERE id = $1`, old, next)
+		return nil
+	})
+}
+
+func now() int64 { return time.Now().UnixMicro() }

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/config"
+)
+
+const (
+	// pruneBatch keeps each transaction short, so that runs are not held up.
+	pruneBatch = 200
+	// readWithin is how long, under keepData: false, a value is kept for a reader in another process.
+	readWithin = time.Hour
+)
+
+// Prune forgets old sessions, and the ended runs that history no longer has
+// room for, oldest first. It spares the runs that a session is made of.
+func (s *Store) Prune(ctx context.Context, history config.History) error {
+	err := s.transact(ctx, false, func(t *transaction) error {
+		t.exec(`DELETE FROM sessions WHERE `+forgotten("$1"), now()-sessionLife.Microseconds())
+		if !history.KeepData {
+			t.exec(`UPDATE runs SET value = NULL, stdout = NULL, stderr = NULL, images = NULL
+				WHERE attempt > 1 AND ended_at BETWEEN 1 AND $1 AND (value IS NOT NULL OR stdout IS NOT NULL)`, now()-readWithin.Microseconds())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	doomed, err := s.doomed(ctx, history)
+	if err != nil || len(doomed) == 0 {
+		return err
+	}
+	for start := 0; start < len(doomed); start += pruneBatch {
+		err := s.transact(ctx, false, func(t *transaction) error {
+			for _, id := range doomed[start:min(start+pruneBatch, len(doomed))] {
+				t.exec(`DELETE FROM calls WHERE run_id = $1`, id)
+				t.exec(`DELETE FROM waits WHERE run_id = $1`, id)
+				t.exec(`DELETE FROM runs WHERE id = $1`, id)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.public(s.shrink(ctx))
+}
+
+func (s *Store) doomed(ctx context.Context, history config.History) ([]string, error) {
+	var total, oldest int64
+	err := s.row(ctx, `SELECT COALESCE(SUM(bytes), 0), COALESCE(MIN(ended_at), $1) FROM runs WHERE ended_at > 0`, []any{now()}, &total, &oldest)
+	excess := total - int64(history.MaxMb)<<20
+	before := time.Now().AddDate(0, 0, -history.KeepDays).UnixMicro()
+	if err != nil || excess <= 0 && oldest >= before {
+		return nil, err
+	}
+	var doomed []string
+	_, err = collect(ctx, s.readers(), func(rows *sql.Rows) (struct{}, error) {
+		var id string
+		var ended, bytes int64
+		err := rows.Scan(&id, &ended, &bytes)
+		if excess > 0 || ended < before {
+			doomed, excess = append(doomed, id), excess-bytes
+		}
+		return struct{}{}, err
+	}, `SELECT id, ended_at, bytes FROM runs WHERE ended_at > 0 AND session_id NOT IN (SELECT id FROM sessions) ORDER BY ended_at`)
+	return doomed, s.public(err)
+}

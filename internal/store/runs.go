@@ -1,0 +1,194 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+const (
+	briefColumns = `id, tenant, status, created_at, ended_at, config, resumed_by, cancel, tokens_saved, summary, spec`
+	// listColumns has enough of the code to tell runs apart, and to learn from.
+	listColumns  = briefColumns + `, substr(code, 1, 8192), NULL, NULL, NULL, NULL, NULL`
+	wholeColumns = briefColumns + `, code, context, value, stdout, stderr, images`
+)
+
+func scanRecord(rows *sql.Rows) (*Record, error) {
+	var r Record
+	var created, ended int64
+	var summary, spec, code, context, value, stdout, stderr, images []byte
+	err := rows.Scan(&r.ID, &r.Tenant, &r.Status, &created, &ended, &r.Config, &r.ResumedBy, &r.CancelAsked, &r.TokensSaved,
+		&summary, &spec, &code, &context, &value, &stdout, &stderr, &images)
+	if err == nil {
+		err = json.Unmarshal(spec, &r.Spec)
+	}
+	if err == nil {
+		err = r.setSummary(summary)
+	}
+	if err == nil && len(images) > 0 {
+		err = json.Unmarshal(images, &r.Images)
+	}
+	r.Created, r.Ended = fromMicros(created), fromMicros(ended)
+	r.Spec.Code, r.Spec.Context = string(code), rawOrNil(context)
+	r.Value, r.Stdout, r.Stderr = rawOrNil(value), string(stdout), string(stderr)
+	return &r, err
+}
+
+func rawOrNil(data []byte) json.RawMessage {
+	if len(data) == 0 {
+		return nil
+	}
+	return data
+}
+
+// Run reads one run whole, with its oldest open wait and its output so far.
+func (s *Store) Run(ctx context.Context, tenant, id string) (*Record, error) {
+	for {
+		found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+wholeColumns+` FROM runs WHERE id = $1 AND tenant = $2`, key(id), tenant)
+		if err != nil {
+			return nil, s.public(err)
+		}
+		if len(found) == 0 {
+			return nil, ErrNotFound
+		}
+		r := found[0]
+		if r.Status.Ended() {
+			return r, nil
+		}
+		if err := s.addProgress(ctx, r); err != nil {
+			return nil, s.public(err)
+		}
+		// Otherwise its wait was settled between the two reads.
+		if r.Status != run.Waiting || r.Wait != nil {
+			return r, nil
+		}
+	}
+}
+
+func (s *Store) addProgress(ctx context.Context, r *Record) error {
+	chunks, err := collect(ctx, s.readers(), func(rows *sql.Rows) (c chunk, err error) {
+		return c, rows.Scan(&c.stream, &c.start, &c.text)
+	}, `SELECT stream, start, text FROM output WHERE run_id = $1 ORDER BY start`, r.ID)
+	if err != nil {
+		return err
+	}
+	// A later attempt prints the same text again, in other pieces.
+	var streams [3][]byte
+	for _, c := range chunks {
+		if known := len(streams[c.stream]) - c.start; known < len(c.text) {
+			streams[c.stream] = append(streams[c.stream], c.text[max(known, 0):]...)
+		}
+	}
+	r.Stdout, r.Stderr = string(streams[1]), string(streams[2])
+	if r.Status != run.Waiting {
+		return nil
+	}
+	open, err := s.waits(ctx, `run_id = $1 AND state = 'open' ORDER BY created_at, call_seq LIMIT 1`, r.ID)
+	if len(open) > 0 {
+		r.Wait = &open[0].Wait
+	}
+	return err
+}
+
+// Filter picks among a tenant's runs.
+type Filter struct {
+	// Status is empty for any.
+	Status run.Status
+	// Before is zero for now.
+	Before time.Time
+	Limit  int
+}
+
+// Runs lists runs, newest first, without their data and with the start of their code.
+func (s *Store) Runs(ctx context.Context, tenant string, filter Filter) ([]*Record, error) {
+	before := int64(math.MaxInt64)
+	if !filter.Before.IsZero() {
+		before = micros(filter.Before)
+	}
+	found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+listColumns+` FROM runs
+		WHERE tenant = $1 AND created_at < $2 AND ($3 = '' OR status = $3) ORDER BY created_at DESC LIMIT $4`,
+		tenant, before, key(string(filter.Status)), filter.Limit)
+	return found, s.public(err)
+}
+
+// Calls reads a run's journal, in order. The caller must have checked the run's tenant.
+func (s *Store) Calls(ctx context.Context, runID string) ([]Call, error) {
+	return s.calls(ctx, runID, `arguments, result`)
+}
+
+// Timeline is Calls without the results, and without arguments too long to show.
+func (s *Store) Timeline(ctx context.Context, runID string) ([]Call, error) {
+	return s.calls(ctx, runID, `CASE WHEN LENGTH(arguments) <= 4096 THEN arguments END, NULL`)
+}
+
+func (s *Store) calls(ctx context.Context, runID, data string) ([]Call, error) {
+	calls, err := collect(ctx, s.readers(), func(rows *sql.Rows) (c Call, err error) {
+		var detail, arguments, result []byte
+		if err := rows.Scan(&c.Seq, &detail, &arguments, &result); err != nil {
+			return c, err
+		}
+		c.Arguments, c.Result = rawOrNil(arguments), rawOrNil(result)
+		return c, json.Unmarshal(detail, &c)
+	}, fmt.Sprintf(`SELECT seq, detail, %s FROM calls WHERE run_id = $1 ORDER BY seq`, data), runID)
+	return calls, s.public(err)
+}
+
+// Totals sums up a tenant's runs.
+type Totals struct {
+	Runs int `json:"runs"`
+	// TokensSaved is an estimate.
+	TokensSaved int `json:"tokens_saved"`
+}
+
+// Totals sums up the runs that history still holds.
+func (s *Store) Totals(ctx context.Context, tenant string) (t Totals, err error) {
+	return t, s.row(ctx, `SELECT COUNT(*), COALESCE(SUM(tokens_saved), 0) FROM runs WHERE tenant = $1`, []any{tenant}, &t.Runs, &t.TokensSaved)
+}
+
+// AskToCancel leaves word for the owner of a run that has not ended.
+func (s *Store) AskToCancel(ctx context.Context, tenant, id string) error {
+	return s.transact(ctx, false, func(t *transaction) error {
+		t.exec(`UPDATE runs SET cancel = TRUE WHERE id = $1 AND tenant = $2 AND ended_at = 0`, key(id), tenant)
+		return nil
+	})
+}
+
+// Open is a run that has not ended, as a process that looks for work sees it.
+type Open struct {
+	ID, Tenant, Config string
+	Status             run.Status
+	Attempt            int
+	Durable, Revivable bool
+	CancelAsked        bool
+	// Mine says that this process owns it, and Orphan that no living process does.
+	Mine, Orphan bool
+}
+
+// OpenRuns lists the runs that may need attention: all that have not ended,
+// but for those that wait for a person in no process.
+func (s *Store) OpenRuns(ctx context.Context) ([]Open, error) {
+	var owners []string
+	open, err := collect(ctx, s.readers(), func(rows *sql.Rows) (o Open, err error) {
+		owners = append(owners, "")
+		return o, rows.Scan(&o.ID, &o.Tenant, &o.Config, &o.Status, &o.Attempt, &o.Durable, &o.Revivable, &o.CancelAsked, &owners[len(owners)-1])
+	}, `SELECT id, tenant, config, status, attempt, durable, revivable, cancel, owner FROM runs
+		WHERE ended_at = 0 AND (status = 'running' OR owner <> '' OR cancel) ORDER BY created_at`)
+	if err != nil {
+		return nil, s.public(err)
+	}
+	living := map[string]bool{"": false, s.owner: true}
+	for i, owner := range owners {
+		if _, known := living[owner]; !known {
+			if living[owner], err = s.lives(ctx, owner); err != nil {
+				return nil, s.public(err)
+			}
+		}
+		open[i].Mine, open[i].Orphan = owner == s.owner, !living[owner]
+	}
+	return open, nil
+}

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// sessionLife is how long a session is remembered after its last run.
+const sessionLife = 24 * time.Hour
+
+// ErrTaken says that another run has the session's turn.
+var ErrTaken = errors.New("another run has the session's turn")
+
+// Session is what the store knows of a session's state: the runs that made it.
+type Session struct {
+	Tenant, Name string
+	Language     run.Language
+	// ID and Turns together are the state's version.
+	ID    string
+	Turns int
+	// Faithful is false once running its scripts again would not give the same state.
+	Faithful bool
+	// Rights are those of its first run.
+	Rights []byte
+	// Counts says that the run which is ending is part of the state, as turn number Turns.
+	Counts bool
+}
+
+// LastLanguage returns the language that a session's name was last used with, if any.
+func (s *Store) LastLanguage(ctx context.Context, tenant, name string) (language run.Language, err error) {
+	err = s.row(ctx, `SELECT language FROM sessions WHERE tenant = $1 AND name = $2 AND used_at > $3 ORDER BY used_at DESC LIMIT 1`,
+		[]any{tenant, name, now() - sessionLife.Microseconds()}, &language)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return language, err
+}
+
+// SessionRights returns the rights of a session, or nil if there is no such session.
+func (s *Store) SessionRights(ctx context.Context, tenant, name string, language run.Language) (rights []byte, err error) {
+	err = s.row(ctx, `SELECT rights FROM sessions WHERE tenant = $1 AND name = $2 AND language = $3 AND used_at > $4`,
+		[]any{tenant, name, string(language), now() - sessionLife.Microseconds()}, &rights)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return rights, err
+}
+
+// TakeTurn gives a stored run the turn of the session that first names, which
+// it keeps until it ends. If there is no such session, first becomes it.
+func (s *Store) TakeTurn(ctx context.Context, first Session, runID string) (*Session, error) {
+	session, taken := first, false
+	err := s.transact(ctx, false, func(t *transaction) error {
+		name := []any{first.Tenant, first.Name, string(first.Language)}
+		const named = ` WHERE tenant = $1 AND name = $2 AND language = $3`
+		t.exec(`DELETE FROM sessions`+named+` AND `+forgotten("$4"), append(name, now()-sessionLife.Microseconds())...)
+		t.exec(`INSERT INTO sessions (tenant, name, language, id, turns, faithful, holder, used_at, rights)
+			VALUES ($1, $2, $3, $4, 0, TRUE, '', $5, $6) ON CONFLICT DO NOTHING`, append(name, run.NewID("s"), now(), first.Rights)...)
+		var holder string
+		t.lock(`SELECT id, turns, faithful, holder, rights FROM sessions`+named, name,
+			&session.ID, &session.Turns, &session.Faithful, &holder, &session.Rights)
+		taken = holder != "" && holder != runID && t.get(`SELECT id FROM runs WHERE id = $1 AND ended_at = 0`, []any{holder}, &holder)
+		if !taken {
+			t.exec(`UPDATE sessions SET holder = $4, used_at = $5`+named, append(name, runID, now())...)
+		}
+		return nil
+	})
+	if err == nil && taken {
+		err = ErrTaken
+	}
+	return &session, err
+}
+
+// forgotten is the condition for a session that was last used before a time, and that no run holds.
+func forgotten(before string) string {
+	return `used_at < ` + before + ` AND holder NOT IN (SELECT id FROM runs WHERE ended_at = 0)`
+}
+
+func (t *transaction) leaveSession(session *Session, runID string) {
+	t.exec(`UPDATE sessions SET id = $4, turns = $5, faithful = $6, holder = '', used_at = $7
+		WHERE tenant = $1 AND name = $2 AND language = $3`,
+		session.Tenant, session.Name, string(session.Language), session.ID, session.Turns, session.Faithful, now())
+	if session.Counts {
+		t.exec(`UPDATE runs SET session_id = $2, session_turn = $3 WHERE id = $1`, runID, session.ID, session.Turns)
+	}
+}
+
+// Turns lists the ids of the runs that made a session's state, in order.
+func (s *Store) Turns(ctx context.Context, sessionID string) ([]string, error) {
+	ids, err := collect(ctx, s.readers(), scanOne[string],
+		`SELECT id FROM runs WHERE session_id = $1 AND session_id <> '' ORDER BY session_turn`, sessionID)
+	return ids, s.public(err)
+}

@@ -1,0 +1,185 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+// sqliteFile is the database's name in the home folder.
+const sqliteFile = "glovebox.db"
+
+// sqliteBackend is one file that the processes of one machine share.
+type sqliteBackend struct {
+	path           string
+	reader, writer *sql.DB
+	// alive is held for the life of the process, and the kernel drops it at its death.
+	alive *flock.Flock
+}
+
+func openSQLite(ctx context.Context, dir, owner string) (*sqliteBackend, error) {
+	b := &sqliteBackend{path: filepath.Join(dir, sqliteFile)}
+	if err := b.open(ctx, owner); err != nil {
+		_ = b.close()
+		if damaged(err) {
+			return nil, errors.New(b.explain(err))
+		}
+		return nil, fmt.Errorf("cannot open the database %s: %w", b.path, err)
+	}
+	return b, nil
+}
+
+func (b *sqliteBackend) open(ctx context.Context, owner string) error {
+	if err := os.MkdirAll(b.ownersDir(), 0o700); err != nil {
+		return err
+	}
+	// Processes that start together take turns to make and migrate the file.
+	starting := flock.New(filepath.Join(b.ownersDir(), "starting"))
+	if err := starting.Lock(); err != nil {
+		return err
+	}
+	defer func() { _ = starting.Close() }()
+
+	// SQLite gives its other files the mode of this one.
+	if file, err := os.OpenFile(b.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(b.path), "/")}
+	source := address.String() + "?_pragma=busy_timeout(10000)"
+	var err error
+	b.writer, err = sql.Open("sqlite", source+"&_txlock=immediate&_pragma=auto_vacuum(incremental)"+
+		"&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=secure_delete(on)&_pragma=journal_size_limit(16777216)")
+	if err != nil {
+		return err
+	}
+	b.writer.SetMaxOpenConns(1)
+	if b.reader, err = sql.Open("sqlite", source+"&_pragma=query_only(on)"); err != nil {
+		return err
+	}
+	b.reader.SetMaxOpenConns(4)
+	b.reader.SetConnMaxIdleTime(time.Minute)
+	if err := migrate(ctx, goose.DialectSQLite3, b.writer); err != nil {
+		return err
+	}
+	b.forgetTheDead(ctx)
+	b.alive = flock.New(filepath.Join(b.ownersDir(), owner))
+	return b.alive.Lock()
+}
+
+func (b *sqliteBackend) ownersDir() string { return filepath.Join(filepath.Dir(b.path), "locks") }
+
+// forgetTheDead removes the lock files of killed processes. It runs under the
+// starting lock, so no file is between being made and being locked.
+func (b *sqliteBackend) forgetTheDead(ctx context.Context) {
+	files, _ := os.ReadDir(b.ownersDir())
+	for _, file := range files {
+		if !strings.HasPrefix(file.Name(), "p_") {
+			continue
+		}
+		if lives, err := b.lives(ctx, file.Name()); err == nil && !lives {
+			_ = os.Remove(filepath.Join(b.ownersDir(), file.Name()))
+		}
+	}
+}
+
+func (b *sqliteBackend) lives(_ context.Context, owner string) (bool, error) {
+	lock := flock.New(filepath.Join(b.ownersDir(), filepath.Base(owner)), flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }()
+	free, err := lock.TryRLock()
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return !free, err
+}
+
+func (b *sqliteBackend) readers() *sql.DB { return b.reader }
+func (b *sqliteBackend) writers() *sql.DB { return b.writer }
+
+// A transaction holds the whole file from its start, so nothing more needs locking.
+func (b *sqliteBackend) forUpdate() string                               { return "" }
+func (b *sqliteBackend) lockName(context.Context, *sql.Tx, string) error { return nil }
+
+func (b *sqliteBackend) write(ctx context.Context, sync bool, do func(*sql.Tx) error) error {
+	conn, err := b.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	// Without this, a commit outlives the process but perhaps not the machine.
+	if sync {
+		if _, err := conn.ExecContext(ctx, `PRAGMA synchronous = full`); err != nil {
+			return err
+		}
+		defer func() { _, _ = conn.ExecContext(context.WithoutCancel(ctx), `PRAGMA synchronous = normal`) }()
+	}
+	return commit(ctx, conn, do)
+}
+
+func commit(ctx context.Context, conn *sql.Conn, do func(*sql.Tx) error) error {
+	tx, err := conn.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := do(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func sqliteCode(err error) int {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		return failure.Code() & 0xff
+	}
+	return 0
+}
+
+func damaged(err error) bool {
+	return sqliteCode(err) == codes.SQLITE_CORRUPT || sqliteCode(err) == codes.SQLITE_NOTADB
+}
+
+func (b *sqliteBackend) explain(err error) string {
+	switch code := sqliteCode(err); {
+	case damaged(err):
+		return fmt.Sprintf("the database %s is damaged, and was left as it is: restore it from a backup, "+
+			"or move it aside to start with no history", b.path)
+	case code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR:
+		return fmt.Sprintf("cannot write the database %s: the disk is full or failing. Free some space, and Glovebox goes on by itself", b.path)
+	case code == codes.SQLITE_BUSY:
+		return fmt.Sprintf("another program holds the database %s locked: close it and try again", b.path)
+	}
+	return fmt.Sprintf("the database %s failed: %v", b.path, err)
+}
+
+func (b *sqliteBackend) shrink(ctx context.Context) error {
+	// The pragma frees one page for each row that is read from it.
+	_, err := collect(ctx, b.writer, func(*sql.Rows) (struct{}, error) { return struct{}{}, nil }, `PRAGMA incremental_vacuum`)
+	return err
+}
+
+func (b *sqliteBackend) close() error {
+	var err error
+	for _, db := range []*sql.DB{b.reader, b.writer} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
+	if b.alive != nil {
+		_ = b.alive.Close()
+		_ = os.Remove(b.alive.Path())
+	}
+	return err
+}
