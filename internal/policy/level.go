@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/rank"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// levelShuts says why no rule can open the tool at this level, or nothing.
+func levelShuts(level run.Level, tool *run.Tool) string {
+	switch {
+	case !level.AtLeast(run.Restricted):
+		return "allows no tools"
+	case level.AtLeast(run.Standard):
+		return ""
+	case isFetch(tool):
+		return "allows no network"
+	case !tool.ReadOnly():
+		return "allows only tools that are marked read-only"
+	}
+	return ""
+}
+
+// levelAsks says why the level wants a person's approval for this call, or nothing.
+func levelAsks(level run.Level, tool *run.Tool, args json.RawMessage) string {
+	switch {
+	case level == run.Unrestricted:
+		return ""
+	case isFetch(tool):
+		if level == run.Standard && !onlyReads(args) {
+			return "its method is not GET or HEAD"
+		}
+	case tool.Hints.Destructive != nil:
+		if *tool.Hints.Destructive {
+			return "it is marked destructive"
+		}
+	case !tool.ReadOnly():
+		for _, word := range rank.Words(tool.Name) {
+			switch word {
+			case "delete", "drop", "remove", "destroy", "purge":
+				return `its name has the word "` + word + `"`
+			}
+		}
+	}
+	return ""
+}
+
+func isFetch(tool *run.Tool) bool { return tool.Server == run.BuiltinServer && tool.Name == "fetch" }
+
+// onlyReads reports whether every key that a decoder might take for the method says GET or HEAD.
+func onlyReads(args json.RawMessage) bool {
+	if !json.Valid(args) {
+		return false
+	}
+	reads := true
+	gjson.ParseBytes(args).ForEach(func(key, value gjson.Result) bool {
+		if foldKey(key.Str) == foldKey("method") && value.Type != gjson.Null {
+			method := strings.ToUpper(value.Str)
+			reads = value.Type == gjson.String && (method == "" || method == "GET" || method == "HEAD")
+		}
+		return reads
+	})
+	return reads
+}
