@@ -2,56 +2,78 @@
 package catalog
 
 import (
-	"encoding/json"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/glovebox/glovebox/internal/run"
 )
 
-type Catalog struct{ servers []*run.Server }
-type Usage struct{}
-type Query struct {
-	Text, Server, Detail string
-	Language             run.Language
-	Limit                int
-	Visible              func(*run.Tool) bool
-}
-type Found struct {
-	Tools []*run.Tool
-	Text  string
+// Catalog is a fixed set of servers and their tools. It is safe for concurrent
+// use, and works out each of its tables when that is first needed.
+type Catalog struct {
+	servers []*run.Server
+	usage   *Usage
+	names   func() *names
+	index   func() *index
+	// definitions maps a *run.Tool to its *definition.
+	definitions sync.Map
 }
 
-func New(servers []*run.Server, usage *Usage) *Catalog { return &Catalog{servers} }
-func (c *Catalog) Server(spelling string) (*run.Server, *run.Error) {
-	for _, s := range c.servers {
-		if s.Name == spelling {
-			return s, nil
-		}
-	}
-	return nil, run.Errorf(run.ToolFailed, "no server %q", spelling)
+// definition is what a tool's schemas say.
+type definition struct {
+	input, output func() *shape
+	// validator gives nil for a schema that will not compile.
+	validator func() *jsonschema.Schema
 }
-func (c *Catalog) Resolve(server, tool string, visible func(*run.Tool) bool) (*run.Tool, *run.Error) {
-	if t := c.ByID(server + "." + tool); t != nil {
-		return t, nil
+
+// New returns the catalog of servers, which must not change afterwards. With a
+// usage, signatures show learned results and search favours tools that were used.
+func New(servers []*run.Server, usage *Usage) *Catalog {
+	if usage == nil {
+		usage = NewUsage()
 	}
-	return nil, run.Errorf(run.ToolFailed, "no tool %s.%s", server, tool)
+	c := &Catalog{servers: servers, usage: usage}
+	c.names = sync.OnceValue(func() *names { return newNames(servers) })
+	c.index = sync.OnceValue(func() *index { return newIndex(servers) })
+	return c
 }
+
+// Servers returns the servers that the catalog was made from.
+func (c *Catalog) Servers() []*run.Server { return c.servers }
+
+// Tools returns every tool, server by server. The caller must not change the list.
+func (c *Catalog) Tools() []*run.Tool { return c.names().all }
+
+// ByID returns the tool with exactly this id, or nil.
 func (c *Catalog) ByID(id string) *run.Tool {
-	for _, s := range c.servers {
-		for _, t := range s.Tools {
-			if t.ID() == id {
-				return t
-			}
-		}
+	n := c.names()
+	if at, ok := n.byID[id]; ok {
+		return n.all[at]
 	}
 	return nil
 }
-func (*Catalog) Arguments(tool *run.Tool, args json.RawMessage, keywords bool, language run.Language) (json.RawMessage, *run.Error) {
-	return args, nil
+
+func (c *Catalog) define(tool *run.Tool) *definition {
+	known, ok := c.definitions.Load(tool)
+	if !ok {
+		known, _ = c.definitions.LoadOrStore(tool, &definition{
+			input:     sync.OnceValue(func() *shape { return parameters(readSchema(tool.InputSchema)) }),
+			output:    sync.OnceValue(func() *shape { return readSchema(tool.OutputSchema) }),
+			validator: sync.OnceValue(func() *jsonschema.Schema { return compileSchema(tool.InputSchema) }),
+		})
+	}
+	return known.(*definition)
 }
-func (*Catalog) Signature(tool *run.Tool, language run.Language) string { return tool.ID() }
-func (*Catalog) Search(Query) (Found, error)                            { return Found{}, nil }
-func (*Catalog) Declarations(language run.Language) string              { return "" }
-func NewUsage() *Usage                                                  { return &Usage{} }
-func (*Usage) Learn(id string, value json.RawMessage)                   {}
-func (*Usage) Changed() map[string][]byte                               { return nil }
-func (*Usage) Restore(map[string][]byte)                                {}
+
+// result is the shape of what a call gives a script, or nil if that is unknown.
+// Many output schemas say no more than "an object", so the fuller account wins.
+func (c *Catalog) result(tool *run.Tool) (s *shape, learned bool) {
+	declared, seen := c.define(tool).output(), c.usage.result(tool.ID())
+	if seen != nil && (declared == nil || seen.size() > declared.size()) {
+		return seen, true
+	}
+	return declared, false
+}
+
+func shown(visible func(*run.Tool) bool, tool *run.Tool) bool { return visible == nil || visible(tool) }

@@ -1,0 +1,125 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// Arguments returns what to send to the tool for the arguments that a script
+// gave, or an error whose hint is the signature in language. With keywords,
+// from_ stands for from, and page_size for a schema's pageSize or page-size.
+// Apart from such names the bytes are kept. A schema that will not compile checks nothing.
+func (c *Catalog) Arguments(tool *run.Tool, args json.RawMessage, keywords bool, language run.Language) (json.RawMessage, *run.Error) {
+	args = bytes.TrimSpace(args)
+	if len(args) == 0 || string(args) == "null" {
+		args = json.RawMessage("{}")
+	}
+	d := c.define(tool)
+	depth, problem := wellFormed(args)
+	if problem == "" && keywords {
+		args, problem = renameKeywords(args, d.input())
+	}
+	if problem == "" {
+		problem = validate(d, args, depth)
+	}
+	if problem != "" {
+		err := run.Errorf(run.ToolFailed, "bad arguments for %s: %s", oneLine(tool.ID(), 2*longestName), problem)
+		err.Hint = c.Signature(tool, language)
+		return nil, err
+	}
+	return args, nil
+}
+
+// wellFormed returns how deep args nest, and what keeps them from being one object with one meaning.
+func wellFormed(args []byte) (depth int, problem string) {
+	if args[0] != '{' {
+		return 0, "they must be named, or be one object"
+	}
+	// Scripts can make strings with lone surrogates, and servers take them.
+	d := jsontext.NewDecoder(bytes.NewBuffer(args), jsontext.AllowInvalidUTF8(true))
+	for {
+		_, err := d.ReadToken()
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+			return 0, "the key " + mention(syntax.JSONPointer.LastToken()) + " is given twice"
+		}
+		if err != nil {
+			return 0, "they are not valid JSON"
+		}
+		if d.StackDepth() == 0 {
+			break
+		}
+		depth = max(depth, d.StackDepth())
+	}
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
+		return 0, "they are not valid JSON"
+	}
+	return depth, ""
+}
+
+func renameKeywords(args []byte, input *shape) (renamed []byte, problem string) {
+	copied := 0
+	gjson.ParseBytes(args).ForEach(func(key, _ gjson.Result) bool {
+		if name := propertyFor(key.Str, input); name != key.Str {
+			renamed = append(append(renamed, args[copied:key.Index]...), quote(name)...)
+			copied = key.Index + len(key.Raw)
+		}
+		return true
+	})
+	if renamed == nil {
+		return args, ""
+	}
+	renamed = append(renamed, args[copied:]...)
+	_, problem = wellFormed(renamed)
+	return renamed, problem
+}
+
+// propertyFor returns the key that a Python keyword stands for.
+func propertyFor(keyword string, input *shape) string {
+	if input.field(keyword) != nil {
+		return keyword
+	}
+	word, escaped := escapedKeyword(keyword)
+	if !escaped {
+		word = keyword
+	} else if input.field(word) != nil {
+		return word
+	}
+	meant, folded := "", fold(word)
+	for _, f := range input.Fields {
+		// To a database, _id and id are two things.
+		if folded != "" && fold(f.Name) == folded && strings.HasPrefix(f.Name, "_") == strings.HasPrefix(word, "_") {
+			if meant != "" {
+				return word
+			}
+			meant = f.Name
+		}
+	}
+	if meant == "" {
+		return word
+	}
+	return meant
+}
+
+// keywordFor returns a Python keyword that stands for the property, or nothing if none does.
+func keywordFor(property string, input *shape) string {
+	keyword := property
+	if !identifier(keyword) {
+		keyword = strings.Join(strings.FieldsFunc(property, func(r rune) bool { return fold(string(r)) == "" }), "_")
+	}
+	if pythonKeyword(keyword) {
+		keyword += "_"
+	}
+	// Inside a class, Python would change a name that begins with two underscores.
+	if !identifier(keyword) || len(keyword) > longestName || strings.HasPrefix(keyword, "__") || propertyFor(keyword, input) != property {
+		return ""
+	}
+	return keyword
+}

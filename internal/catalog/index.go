@@ -1,0 +1,122 @@
+package catalog
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/glovebox/glovebox/internal/rank"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// How much a word counts, by where it stands in a tool's definition.
+var (
+	nameWeight        = 3.0
+	serverWeight      = 1.0
+	descriptionWeight = 1.0
+	parameterWeight   = 0.5
+	aboutServerWeight = 0.5
+)
+
+const (
+	// longestIndexed bounds each text of a definition: what follows is usage notes, not what the tool is for.
+	longestIndexed = 4000
+	// longestAboutServer does the same for a server's instructions, which every one of its tools takes on.
+	longestAboutServer = 600
+	// builtinShare marks down built-in tools, whose everyday words would else crowd out the user's own.
+	builtinShare = 0.6
+	// usePrior is the most that use adds to a score: enough to settle near ties, and no more.
+	usePrior = 0.15
+	// halfPriorUses is how many calls earn half of that.
+	halfPriorUses = 5
+)
+
+// index ranks the tools. Its documents are in the order of Catalog.Tools.
+type index struct {
+	tools *rank.Index
+	// byFoldedID and byFoldedName find a tool that a query spells out.
+	byFoldedID, byFoldedName map[string][]int
+	builtin                  []int
+}
+
+func newIndex(servers []*run.Server) *index {
+	x := &index{byFoldedID: map[string][]int{}, byFoldedName: map[string][]int{}}
+	var docs [][]rank.Field
+	for _, server := range servers {
+		about := clip(server.Description, longestAboutServer)
+		for _, tool := range server.Tools {
+			at, id, name := len(docs), fold(tool.ID()), fold(tool.Name)
+			x.byFoldedID[id] = append(x.byFoldedID[id], at)
+			x.byFoldedName[name] = append(x.byFoldedName[name], at)
+			if server.Name == run.BuiltinServer {
+				x.builtin = append(x.builtin, at)
+			}
+			docs = append(docs, []rank.Field{
+				{Text: tool.Name, Weight: nameWeight},
+				{Text: server.Name, Weight: serverWeight},
+				{Text: tool.Title, Weight: descriptionWeight},
+				{Text: clip(tool.Description, longestIndexed), Weight: descriptionWeight},
+				{Text: parameterText(tool), Weight: parameterWeight},
+				{Text: about, Weight: aboutServerWeight},
+			})
+		}
+	}
+	x.tools = rank.New(docs)
+	return x
+}
+
+// parameterText returns the names, descriptions and choices of a tool's parameters.
+func parameterText(tool *run.Tool) string {
+	var text strings.Builder
+	for _, f := range parameters(readSchema(tool.InputSchema)).Fields {
+		text.WriteString(f.Name + " " + f.about + " ")
+		for _, option := range f.Shape.options() {
+			if option.is(kindLiteral) {
+				text.WriteString(option.literal)
+			}
+		}
+	}
+	return clip(text.String(), longestIndexed)
+}
+
+// ranked returns the best tools for text among those that keep accepts. One that text spells out comes first.
+func (c *Catalog) ranked(text string, limit int, keep func(*run.Tool) bool) []*run.Tool {
+	n, x := c.names(), c.index()
+	scores := x.tools.Scores(text)
+	if !slices.Contains(rank.Words(text), run.BuiltinServer) {
+		for _, at := range x.builtin {
+			scores[at] *= builtinShare
+		}
+	}
+	c.usage.eachUsed(func(id string, uses int) {
+		if at, ok := n.byID[id]; ok {
+			scores[at] *= 1 + usePrior*float64(uses)/(float64(uses)+halfPriorUses)
+		}
+	})
+	// Each way of spelling a tool out ranks above all that are less exact.
+	const step = math.MaxInt32
+	lift := func(steps float64, docs ...int) {
+		for _, at := range docs {
+			scores[at] += steps * step
+		}
+	}
+	if folded := fold(text); folded != "" && !strings.Contains(text, " ") {
+		// One plain word is a topic, even if some tool is named so.
+		if len(rank.Words(text)) > 1 {
+			lift(1, x.byFoldedName[folded]...)
+			for _, prefix := range []string{"", "tools", "mcp"} {
+				if id, ok := strings.CutPrefix(folded, prefix); ok {
+					lift(2, x.byFoldedID[id]...)
+				}
+			}
+		}
+	}
+	if at, ok := n.byID[text]; ok {
+		lift(8, at)
+	}
+	var tools []*run.Tool
+	for _, hit := range rank.Top(scores, limit, func(at int) bool { return keep(n.all[at]) }) {
+		tools = append(tools, n.all[hit.Doc])
+	}
+	return tools
+}

@@ -1,0 +1,297 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/glovebox/glovebox/internal/rank"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+const (
+	defaultLimit = 5
+	// mostFound bounds a limit, and the list of one server's tools.
+	mostFound = 500
+	// longestQuery is a long paragraph. The rest of a query is passed over.
+	longestQuery = 4000
+	// longestReply is about 8,000 tokens. Tools that come after it are given by id alone.
+	longestReply = 32_000
+	// longestTour is the same for a server's tools, when no detail or limit was asked for.
+	longestTour = 3000
+	// longestDescription and longestSchema bound one tool in full.
+	longestDescription = 8000
+	longestSchema      = 12_000
+	// mostMisspelt is how many words of a query are looked at for slips.
+	mostMisspelt = 8
+)
+
+// Query is the arguments of search_tools.
+type Query struct {
+	// Text is empty to list the servers or, with Server, its tools.
+	Text, Server string
+	// Detail is "ids", "signatures" or "full". Empty is "signatures".
+	Detail string
+	// Language is that of the signatures. Empty is Python.
+	Language run.Language
+	// Limit is 0 for five, or for all the tools of a server that is listed.
+	Limit int
+	// Visible says which tools may be found. Nil shows all.
+	Visible func(*run.Tool) bool
+}
+
+// Found is the answer to a Query.
+type Found struct {
+	// Tools are best first.
+	Tools []*run.Tool
+	// Text is the whole reply for a model.
+	Text string
+}
+
+// Search finds tools. Its errors are *run.Error, of kind invalid.
+func (c *Catalog) Search(q Query) (Found, error) {
+	if !slices.Contains([]string{"", "ids", "signatures", "full"}, q.Detail) {
+		return Found{}, run.Errorf(run.Invalid, "unknown detail %s: use ids, signatures or full", mention(q.Detail))
+	}
+	if q.Limit < 0 {
+		return Found{}, run.Errorf(run.Invalid, "limit must be 1 or more")
+	}
+	var err error
+	if q.Language, err = run.ParseLanguage(string(q.Language)); err != nil {
+		return Found{}, err
+	}
+	q.Text, q.Limit = clip(strings.TrimSpace(q.Text), longestQuery), min(q.Limit, mostFound)
+	servers := c.servers
+	if q.Server != "" {
+		server, err := c.Server(q.Server)
+		if err != nil {
+			return Found{}, run.Errorf(run.Invalid, "%s. %s", err.Message, err.Hint)
+		}
+		if q.Text == "" {
+			return c.tour(server, q), nil
+		}
+		servers = []*run.Server{server}
+	}
+	if q.Text == "" {
+		return Found{Text: overview(servers, q.Visible)}, nil
+	}
+	if q.Limit == 0 {
+		q.Limit = defaultLimit
+	}
+	tools := c.ranked(q.Text, q.Limit, func(tool *run.Tool) bool {
+		return (q.Server == "" || tool.Server == servers[0].Name) && shown(q.Visible, tool)
+	})
+	if len(tools) == 0 {
+		return Found{Text: noMatch(servers, q)}, nil
+	}
+	return Found{tools, c.describe(tools, q, longestReply) + warnings(servers, tools, q.Text)}, nil
+}
+
+func visibleTools(server *run.Server, visible func(*run.Tool) bool) []*run.Tool {
+	return slices.DeleteFunc(slices.Clone(server.Tools), func(tool *run.Tool) bool { return !shown(visible, tool) })
+}
+
+// overview lists the servers, a line each.
+func overview(servers []*run.Server, visible func(*run.Tool) bool) string {
+	var lines []string
+	size := 0
+	for i, server := range servers {
+		count, state := len(visibleTools(server, visible)), trouble(server)
+		if count == 0 && state == "" && (server.Name == run.BuiltinServer || server.Name == run.SkillServer) {
+			continue
+		}
+		if size > longestReply {
+			lines = append(lines, fmt.Sprintf("and %d more servers", len(servers)-i))
+			break
+		}
+		line := oneLine(server.Name, longestName) + ": " + counted(count, "tool")
+		if state != "" {
+			line += ", " + state
+		} else if about := opening(server.Description, longestNote); about != "" {
+			line += ", ready. " + about
+		} else {
+			line += ", ready"
+		}
+		lines, size = append(lines, line), size+len(line)
+	}
+	if len(lines) == 0 {
+		return "No servers are configured."
+	}
+	return strings.Join(lines, "\n")
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// tour lists one server's tools.
+func (c *Catalog) tour(server *run.Server, q Query) Found {
+	all := visibleTools(server, q.Visible)
+	text := oneLine(server.Name, longestName) + ": " + counted(len(all), "tool")
+	if state := trouble(server); state != "" {
+		text += ", " + state
+	}
+	if about := oneLine(server.Description, longestList); about != "" && q.Detail != "ids" {
+		text += "\n" + about
+	}
+	room := longestReply
+	if q.Limit == 0 {
+		q.Limit = mostFound
+		if q.Detail == "" {
+			room = longestTour
+		}
+	}
+	tools := all[:min(len(all), q.Limit)]
+	if len(tools) > 0 {
+		text += "\n\n" + c.describe(tools, q, room)
+	}
+	var rest []string
+	for _, tool := range all[len(tools):] {
+		rest = append(rest, tool.Name)
+	}
+	if len(rest) > 0 {
+		text += "\n\nAlso: " + listed(rest, ", ")
+	}
+	return Found{tools, text}
+}
+
+// describe writes tools at the detail asked for while there is room, and the rest by id.
+func (c *Catalog) describe(tools []*run.Tool, q Query, room int) string {
+	var parts []string
+	unknown := false
+	for len(tools) > 0 && q.Detail != "ids" {
+		part := c.entry(tools[0], q)
+		if room -= len(part); room < 0 && len(parts) > 0 {
+			break
+		}
+		if result, _ := c.result(tools[0]); result == nil {
+			unknown = true
+		}
+		parts, tools = append(parts, part), tools[1:]
+	}
+	if unknown {
+		parts = append(parts, "No result type: you get parsed JSON, else text.")
+	}
+	var ids []string
+	if len(tools) > 0 && len(parts) > 0 {
+		ids = append(ids, "Search for an id to get its signature:")
+	}
+	for i, size := 0, 0; i < len(tools); i++ {
+		if size > longestReply/2 {
+			ids = append(ids, fmt.Sprintf("and %d more", len(tools)-i))
+			break
+		}
+		ids = append(ids, oneLine(tools[i].ID(), 2*longestName))
+		size += len(ids[len(ids)-1])
+	}
+	if len(ids) > 0 {
+		parts = append(parts, strings.Join(ids, "\n"))
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+func (c *Catalog) entry(tool *run.Tool, q Query) string {
+	comment := typeWriter{typescript: q.Language == run.TypeScript}.pick("# ", "// ")
+	signature := c.Signature(tool, q.Language)
+	if q.Detail != "full" {
+		if about := summary(tool); about != "" {
+			return comment + about + "\n" + signature
+		}
+		return signature
+	}
+	lines := []string{signature, "id: " + oneLine(tool.ID(), 2*longestName)}
+	if hints := encode(tool.Hints); hints != "{}" {
+		lines = append(lines, "annotations: "+hints)
+	}
+	if about := strings.TrimSpace(run.Clean(tool.Description)); about != "" {
+		lines = append(lines, clip(about, longestDescription))
+	}
+	input, output := compactSchema(tool.InputSchema), compactSchema(tool.OutputSchema)
+	if input != "" {
+		lines = append(lines, "inputSchema: "+clip(input, longestSchema))
+	}
+	if output != "" {
+		lines = append(lines, "outputSchema: "+clip(output, longestSchema/2))
+	}
+	if len(input) > longestSchema || len(tool.Description) > longestDescription {
+		call := typeWriter{typescript: q.Language == run.TypeScript}.pick("query=%s", "{query: %s}")
+		lines = append(lines, "A script gets all of it from glovebox.search("+fmt.Sprintf(call, mention(tool.ID()))+").")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func summary(tool *run.Tool) string {
+	if about := opening(tool.Description, longestSummary); about != "" {
+		return about
+	}
+	return oneLine(tool.Title, longestSummary)
+}
+
+func compactSchema(schema []byte) string {
+	value := jsontext.Value(slices.Clone(schema))
+	if value.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil || string(value) == "null" {
+		return ""
+	}
+	return run.Clean(string(value))
+}
+
+// warnings tells of the servers that are not ready, if a tool that was found is theirs or the query names them.
+func warnings(servers []*run.Server, found []*run.Tool, query string) string {
+	var text strings.Builder
+	for _, server := range servers {
+		// Cached tools can be called while their server starts.
+		if server.State != run.ServerDown && len(server.Tools) > 0 {
+			continue
+		}
+		state := trouble(server)
+		if state == "" || text.Len() > longestList {
+			continue
+		}
+		if slices.ContainsFunc(found, func(tool *run.Tool) bool { return tool.Server == server.Name }) ||
+			strings.Contains(fold(query), fold(server.Name)) {
+			fmt.Fprintf(&text, "\nThe server %s is %s", mention(server.Name), state)
+		}
+	}
+	return text.String()
+}
+
+// noMatch offers words that would match, and the servers.
+func noMatch(servers []*run.Server, q Query) string {
+	var known, names []string
+	for _, server := range servers {
+		tools := visibleTools(server, q.Visible)
+		switch {
+		case server.State == run.ServerDown || server.State == run.ServerStarting && len(tools) == 0:
+			names = append(names, fmt.Sprintf("%s (%s)", server.Name, server.State))
+		case len(tools) > 0:
+			names = append(names, server.Name)
+		}
+		for _, tool := range tools {
+			known = append(known, rank.Words(tool.ID()+" "+clip(tool.Description, longestNote))...)
+		}
+	}
+	slices.Sort(known)
+	known = slices.DeleteFunc(slices.Compact(known), func(word string) bool { return len(word) < 3 })
+	var near []string
+	words := rank.Words(q.Text)
+	for _, word := range words[:min(len(words), mostMisspelt)] {
+		for _, guess := range nearestWords(word, known) {
+			if !slices.Contains(near, guess) {
+				near = append(near, guess)
+			}
+		}
+	}
+	text := "No tool matches."
+	if len(near) > 0 {
+		text += " Nearby words: " + listed(near, ", ") + "."
+	}
+	if len(names) > 0 {
+		text += "\nServers: " + listed(names, ", ") + ". Give server and no query to list one's tools."
+	}
+	return text + warnings(servers, nil, q.Text+" "+q.Server)
+}

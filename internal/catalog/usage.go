@@ -1,0 +1,139 @@
+package catalog
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"sync"
+)
+
+const (
+	// settledAfter is how many results in a row must teach nothing before most are passed over.
+	settledAfter = 4
+	// settledSample is how few are then looked at: one in so many.
+	settledSample = 32
+	// mostRemembered bounds the tools that a Usage knows.
+	mostRemembered = 20_000
+)
+
+// Usage is what calls have taught about one tenant's tools: how often each is
+// used, and the shape of its results. It holds no value from any result, and is
+// safe for concurrent use.
+type Usage struct {
+	mu      sync.Mutex
+	tools   map[string]*experience
+	changed map[string]bool
+}
+
+// experience is one tool's part of a Usage, in the form that is saved.
+type experience struct {
+	Uses   int    `json:"uses"`
+	Result *shape `json:"result,omitempty"`
+	// quiet counts the results in a row that changed nothing.
+	quiet int
+}
+
+// NewUsage returns a Usage that knows nothing.
+func NewUsage() *Usage {
+	return &Usage{tools: map[string]*experience{}, changed: map[string]bool{}}
+}
+
+// Learn counts a call that succeeded. Value is the valid JSON that the script
+// got, unwrapped, or nil to learn no shape. It is not kept.
+func (u *Usage) Learn(id string, value json.RawMessage) {
+	u.mu.Lock()
+	e := u.entry(id)
+	if e == nil {
+		u.mu.Unlock()
+		return
+	}
+	e.Uses++
+	u.changed[id] = true
+	skip := len(value) == 0 || e.quiet >= settledAfter && e.Uses%settledSample != 0
+	u.mu.Unlock()
+	if skip {
+		return
+	}
+	seen := observe(value)
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if merged := bounded(merge(e.Result, seen)); reflect.DeepEqual(merged, e.Result) {
+		e.quiet++
+	} else {
+		e.Result, e.quiet, u.changed[id] = merged, 0, true
+	}
+}
+
+func (u *Usage) entry(id string) *experience {
+	e := u.tools[id]
+	if e == nil && len(u.tools) < mostRemembered {
+		e = &experience{}
+		u.tools[id] = e
+	}
+	return e
+}
+
+// Changed returns what to save for each tool whose record has changed since the last call, by id.
+func (u *Usage) Changed() map[string][]byte {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.changed) == 0 {
+		return nil
+	}
+	saved := make(map[string][]byte, len(u.changed))
+	for id := range u.changed {
+		saved[id], _ = json.Marshal(u.tools[id]) // Strings and numbers always encode.
+	}
+	clear(u.changed)
+	return saved
+}
+
+// Restore adds what Changed gave, in this process or another, to what is known.
+// It passes over records that are damaged.
+func (u *Usage) Restore(saved map[string][]byte) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for id, record := range saved {
+		var old experience
+		if json.Unmarshal(record, &old) != nil || !learnable(old.Result) {
+			continue
+		}
+		if e := u.entry(id); e != nil {
+			e.Uses, e.Result = max(e.Uses, old.Uses), bounded(merge(old.Result, e.Result))
+		}
+	}
+}
+
+// learnable reports whether s is a shape that observing values could have made.
+func learnable(s *shape) bool {
+	if s == nil {
+		return true
+	}
+	switch s.Kind {
+	case kindNull, kindBoolean, kindInteger, kindNumber, kindString, kindList, kindMap, kindRecord:
+		return len(s.Options) == 0 && learnable(s.Item) &&
+			!slices.ContainsFunc(s.Fields, func(f field) bool { return !learnable(f.Shape) })
+	case kindUnion:
+		return len(s.Options) > 1 && s.Item == nil && s.Fields == nil &&
+			!slices.ContainsFunc(s.Options, func(o *shape) bool { return o == nil || o.Kind == kindUnion || !learnable(o) })
+	}
+	return false
+}
+
+func (u *Usage) result(id string) *shape {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if e := u.tools[id]; e != nil {
+		return e.Result
+	}
+	return nil
+}
+
+func (u *Usage) eachUsed(yield func(id string, uses int)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for id, e := range u.tools {
+		yield(id, e.Uses)
+	}
+}

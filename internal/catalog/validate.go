@@ -1,0 +1,224 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	faults "github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+const (
+	// deepestValidated leaves deeper arguments to the upstream: the work for a
+	// recursive union can double at each level, and nothing can interrupt it.
+	deepestValidated = 12
+	// longestNumber keeps exact arithmetic from a number such as 1e999999999.
+	longestNumber = 64
+	// mostProblems and longestFault keep a message about a large argument short.
+	mostProblems = 5
+	longestFault = 300
+)
+
+// noFiles stands in for the library's loader, which would read any local file that a $ref names.
+type noFiles struct{}
+
+func (noFiles) Load(string) (any, error) { return nil, errors.ErrUnsupported }
+
+func compileSchema(text json.RawMessage) (schema *jsonschema.Schema) {
+	// The schema is an upstream's, and must not be able to end the process.
+	defer func() {
+		if recover() != nil {
+			schema = nil
+		}
+	}()
+	if !json.Valid(text) {
+		return nil
+	}
+	document := instance(gjson.ParseBytes(text))
+	// MCP's default dialect is 2020-12, but schemas that name none are often older.
+	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(noFiles{})
+		compiler.DefaultDraft(draft)
+		// Older dialects let a validator choose whether formats bind, and servers take far more than the RFCs.
+		for _, name := range strings.Fields(formats) {
+			compiler.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { return nil }})
+		}
+		const address = "glovebox:///input.json"
+		if compiler.AddResource(address, document) != nil {
+			return nil
+		}
+		if schema, err := compiler.Compile(address); err == nil {
+			return schema
+		}
+	}
+	return nil
+}
+
+const formats = `json-pointer relative-json-pointer uuid duration period ipv4 ipv6 hostname email date time
+	date-time uri iri uri-reference iri-reference uri-template semver`
+
+// instance decodes valid JSON as the validator takes it.
+func instance(value gjson.Result) any {
+	switch {
+	case value.Type == gjson.Number:
+		if len(value.Raw) <= longestNumber && !strings.ContainsAny(value.Raw, "eE") {
+			return json.Number(value.Raw)
+		}
+		rounded, _ := strconv.ParseFloat(value.Raw, 64)
+		return max(-math.MaxFloat64, min(rounded, math.MaxFloat64))
+	case value.IsArray():
+		items := []any{}
+		value.ForEach(func(_, item gjson.Result) bool {
+			items = append(items, instance(item))
+			return true
+		})
+		return items
+	case value.IsObject():
+		members := map[string]any{}
+		value.ForEach(func(key, member gjson.Result) bool {
+			members[key.Str] = instance(member)
+			return true
+		})
+		return members
+	}
+	return value.Value()
+}
+
+// validate says what is wrong with args by the tool's schema, or nothing.
+func validate(d *definition, args []byte, depth int) string {
+	schema := d.validator()
+	if schema == nil || depth > deepestValidated {
+		return ""
+	}
+	fault, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(instance(gjson.ParseBytes(args))))
+	if !ok {
+		return ""
+	}
+	var problems []string
+	for _, leaf := range causes(fault) {
+		// A schema that is only a loop of references is broken, and the call is not.
+		if _, loop := leaf.ErrorKind.(*faults.RefCycle); loop {
+			return ""
+		}
+		if len(problems) < 4*mostProblems {
+			problems = append(problems, oneLine(explain(leaf, d.input()), longestFault))
+		}
+	}
+	slices.Sort(problems)
+	problems = slices.Compact(problems)
+	if len(problems) > mostProblems {
+		problems = append(problems[:mostProblems], "and more")
+	}
+	return strings.Join(problems, "; ")
+}
+
+// causes returns the faults that a script's author can act on. Of a union's
+// options, that is the one which the value came nearest to.
+func causes(fault *jsonschema.ValidationError) []*jsonschema.ValidationError {
+	if len(fault.Causes) == 0 {
+		return []*jsonschema.ValidationError{fault}
+	}
+	var found []*jsonschema.ValidationError
+	switch fault.ErrorKind.(type) {
+	case *faults.AnyOf, *faults.OneOf:
+		wrongType := &faults.Type{}
+		for _, option := range fault.Causes {
+			leaves := causes(option)
+			if t, ok := leaves[0].ErrorKind.(*faults.Type); ok && len(leaves[0].InstanceLocation) == len(fault.InstanceLocation) {
+				wrongType.Got, wrongType.Want = t.Got, append(wrongType.Want, t.Want...)
+			} else if found == nil || distance(leaves) < distance(found) {
+				found = leaves
+			}
+		}
+		if found == nil {
+			slices.Sort(wrongType.Want)
+			wrongType.Want = slices.Compact(wrongType.Want)
+			found = append(found, &jsonschema.ValidationError{InstanceLocation: fault.InstanceLocation, ErrorKind: wrongType})
+		}
+	default:
+		for _, cause := range fault.Causes {
+			found = append(found, causes(cause)...)
+		}
+	}
+	return found
+}
+
+// distance counts faults, and a wrong constant as many: it marks another option of a tagged union.
+func distance(leaves []*jsonschema.ValidationError) int {
+	n := len(leaves)
+	for _, leaf := range leaves {
+		if _, ok := leaf.ErrorKind.(*faults.Const); ok {
+			n += mostProblems
+		}
+	}
+	return n
+}
+
+func explain(fault *jsonschema.ValidationError, input *shape) string {
+	place := strings.Join(fault.InstanceLocation, ".")
+	within := ""
+	if place != "" {
+		within = " in " + place
+	}
+	switch k := fault.ErrorKind.(type) {
+	case *faults.Required:
+		return "missing " + quoteAll(k.Missing) + within
+	case *faults.AdditionalProperties:
+		slices.Sort(k.Properties)
+		text := "unknown " + quoteAll(k.Properties) + within
+		var known []string
+		for _, f := range input.Fields {
+			known = append(known, f.Name)
+		}
+		if near := nearest(k.Properties[0], known); place == "" && len(near) > 0 {
+			text += " (did you mean " + mention(near[0]) + "?)"
+		}
+		return text
+	case *faults.Type:
+		text := fmt.Sprintf("%s must be %s, not %s", subject(place), strings.Join(k.Want, " or "), k.Got)
+		if f := input.field(place); k.Got == "null" && f != nil && f.Optional {
+			text += " (leave it out)"
+		}
+		return text
+	case *faults.Enum:
+		return subject(place) + " must be one of " + encode(k.Want)
+	case *faults.Const:
+		return subject(place) + " must be " + encode(k.Want)
+	case *faults.Pattern:
+		return subject(place) + " must match " + k.Want
+	}
+	return subject(place) + ": " + fault.ErrorKind.LocalizedString(message.NewPrinter(language.English))
+}
+
+func subject(place string) string {
+	if place == "" {
+		return "the arguments"
+	}
+	return mention(place)
+}
+
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = mention(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func encode(value any) string {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // It was decoded from JSON.
+	return strings.TrimSpace(out.String())
+}
