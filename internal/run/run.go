@@ -4,6 +4,7 @@ package run
 
 import (
 	"crypto/rand"
+	"encoding/hex"
 	"encoding/json"
 	"strings"
 )
@@ -68,4 +69,11 @@ type Image struct {
 // NewID returns prefix, an underscore and 80 random bits, such as "r_k3v9...".
 func NewID(prefix string) string {
 	return prefix + "_" + strings.ToLower(rand.Text()[:16])
+}
+
+// NewSeed returns 32 random hex digits, from which a script's randomness comes.
+func NewSeed() string {
+	var seed [16]byte
+	_, _ = rand.Read(seed[:]) // It never fails.
+	return hex.EncodeToString(seed[:])
 }

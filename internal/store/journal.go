@@ -118,6 +118,11 @@ func (j *Journal) Intend(call Call, approvals []string) {
 	j.change(func(c *changes) { c.calls, c.spent = append(c.calls, call), append(c.spent, approvals...) })
 }
 
+// Spend records that an approval which belongs to no one call has been used.
+func (j *Journal) Spend(approval string) {
+	j.change(func(c *changes) { c.spent = append(c.spent, approval) })
+}
+
 // Audit adds a record to the audit trail.
 func (j *Journal) Audit(record []byte) {
 	j.change(func(c *changes) { c.audit = append(c.audit, record) })
@@ -181,8 +186,8 @@ const (
 	insertRun = `INSERT INTO runs (id, tenant, status, created_at, owner, attempt, durable, revivable, config, spec, code, context)
 		VALUES ($1, $2, 'running', $3, $4, 1, $5, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`
 	insertEndedRun = `INSERT INTO runs (id, status, ended_at, tokens_saved, bytes, summary, spec, context, value, stdout, stderr, images,
-			tenant, created_at, owner, attempt, durable, revivable, config, code)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, '', 1, $15, FALSE, $16, $17) ON CONFLICT DO NOTHING`
+			memorable, tenant, created_at, owner, attempt, durable, revivable, config, code)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, '', 1, $16, FALSE, $17, $18) ON CONFLICT DO NOTHING`
 	upsertCall = `INSERT INTO calls (run_id, seq, detail, arguments, result) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (run_id, seq) DO UPDATE SET detail = excluded.detail, arguments = excluded.arguments, result = excluded.result`
 )
@@ -249,7 +254,7 @@ func (j *Journal) writeWaits(t *transaction, c *changes) {
 	}
 }
 
-// outcome is the first twelve columns of insertEndedRun. Under DropData it keeps
+// outcome is the first thirteen columns of insertEndedRun. Under DropData it keeps
 // the value and output only of a run whose reader may be in another process.
 func (t *transaction) outcome(r *Record, callBytes int, readElsewhere bool) []any {
 	kept := *r
@@ -271,6 +276,7 @@ func (t *transaction) outcome(r *Record, callBytes int, readElsewhere bool) []an
 	return []any{
 		r.ID, string(r.Status), micros(r.Ended), r.TokensSaved, size, summary, spec,
 		[]byte(kept.Spec.Context), []byte(kept.Value), []byte(kept.Stdout), []byte(kept.Stderr), images,
+		r.Spec.Task != "" || len(r.Trace.Sequence) > 0,
 	}
 }
 
@@ -278,7 +284,7 @@ func (t *transaction) endRun(r *Record, callBytes int, session *Session) {
 	var attempt int
 	t.get(`SELECT attempt FROM runs WHERE id = $1`, []any{r.ID}, &attempt)
 	t.exec(`UPDATE runs SET status = $2, ended_at = $3, tokens_saved = $4, bytes = $5, summary = $6, spec = $7,
-		context = $8, value = $9, stdout = $10, stderr = $11, images = $12, owner = '' WHERE id = $1`,
+		context = $8, value = $9, stdout = $10, stderr = $11, images = $12, memorable = $13, owner = '' WHERE id = $1`,
 		t.outcome(r, callBytes, attempt > 1)...)
 	t.exec(`DELETE FROM output WHERE run_id = $1`, r.ID)
 	t.exec(`UPDATE waits SET state = 'closed' WHERE run_id = $1 AND state = 'open'`, r.ID)
@@ -316,6 +322,9 @@ const AnyAttempt = -1
 
 // Tenant returns the tenant of the journal's run.
 func (j *Journal) Tenant() string { return j.tenant }
+
+// Attempt returns the number of the journal's attempt, from 1.
+func (j *Journal) Attempt() int { return j.attempt }
 
 // Resume marks the ended run old as resumed by the run next. It gives a
 // run.Error if another run was first.

@@ -8,7 +8,7 @@ import (
 // Admit counts a run against a tenant's rate on all nodes together. If the last
 // minute already had perMinute runs, it counts nothing and says how long to wait.
 func (s *Store) Admit(ctx context.Context, tenant string, perMinute int) (wait time.Duration, err error) {
-	return wait, s.transact(ctx, false, func(t *transaction) error {
+	err = s.transact(ctx, false, func(t *transaction) error {
 		t.err = s.lockName(ctx, t.Tx, "admissions "+tenant)
 		at := now()
 		since := at - time.Minute.Microseconds()
@@ -23,4 +23,5 @@ func (s *Store) Admit(ctx context.Context, tenant string, perMinute int) (wait t
 		t.exec(`INSERT INTO admissions (tenant, at) VALUES ($1, $2)`, tenant, at)
 		return nil
 	})
+	return wait, err
 }

@@ -37,6 +37,8 @@ type Spec struct {
 	// Clock is the readings that the run inherited.
 	Clock   []run.Reading `json:"clock,omitempty"`
 	Dialect Dialect       `json:"dialect,omitzero"`
+	// Placed says that the run was handed to the cluster, so that its first attempt executed nothing.
+	Placed bool `json:"placed,omitempty"`
 	// Writes says that the run could write to granted folders.
 	Writes bool `json:"writes,omitempty"`
 }
@@ -136,8 +138,10 @@ type Call struct {
 	// Tool is the resolved id, or the spelling if it named no tool.
 	Tool string `json:"tool"`
 	// Version is the hash of a skill's code.
-	Version string    `json:"version,omitempty"`
-	State   CallState `json:"state"`
+	Version string `json:"version,omitempty"`
+	// Seed is where a skill's randomness comes from.
+	Seed  string    `json:"seed,omitempty"`
+	State CallState `json:"state"`
 	// Effect says that the tool is not read-only.
 	Effect bool `json:"effect,omitempty"`
 	// Doubt marks a failed call that may have taken effect all the same.

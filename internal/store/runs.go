@@ -48,31 +48,31 @@ func rawOrNil(data []byte) json.RawMessage {
 
 // Run reads one run whole, with its oldest open wait and its output so far.
 func (s *Store) Run(ctx context.Context, tenant, id string) (*Record, error) {
-	for {
-		found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+wholeColumns+` FROM runs WHERE id = $1 AND tenant = $2`, key(id), tenant)
-		if err != nil {
-			return nil, s.public(err)
-		}
-		if len(found) == 0 {
-			return nil, ErrNotFound
-		}
-		r := found[0]
-		if r.Status.Ended() {
-			return r, nil
-		}
-		if err := s.addProgress(ctx, r); err != nil {
-			return nil, s.public(err)
-		}
-		// Otherwise its wait was settled between the two reads.
-		if r.Status != run.Waiting || r.Wait != nil {
-			return r, nil
-		}
+	found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+wholeColumns+` FROM runs WHERE id = $1 AND tenant = $2`, key(id), tenant)
+	if err != nil {
+		return nil, s.public(err)
 	}
+	if len(found) == 0 {
+		return nil, ErrNotFound
+	}
+	r := found[0]
+	if r.Status.Ended() {
+		return r, nil
+	}
+	if err := s.addProgress(ctx, r); err != nil {
+		return nil, s.public(err)
+	}
+	if r.Status == run.Waiting && r.Wait == nil {
+		// Its wait was settled between the two reads.
+		r.Status = run.Running
+	}
+	return r, nil
 }
 
 func (s *Store) addProgress(ctx context.Context, r *Record) error {
 	chunks, err := collect(ctx, s.readers(), func(rows *sql.Rows) (c chunk, err error) {
-		return c, rows.Scan(&c.stream, &c.start, &c.text)
+		err = rows.Scan(&c.stream, &c.start, &c.text)
+		return c, err
 	}, `SELECT stream, start, text FROM output WHERE run_id = $1 ORDER BY start`, r.ID)
 	if err != nil {
 		return err
@@ -116,6 +116,14 @@ func (s *Store) Runs(ctx context.Context, tenant string, filter Filter) ([]*Reco
 	return found, s.public(err)
 }
 
+// Episodes lists, as Runs does, the runs that ended after a time and that had a
+// task or called a tool, last to end first.
+func (s *Store) Episodes(ctx context.Context, tenant string, after time.Time, limit int) ([]*Record, error) {
+	found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+listColumns+` FROM runs
+		WHERE tenant = $1 AND memorable AND ended_at > $2 ORDER BY ended_at DESC LIMIT $3`, tenant, micros(after), limit)
+	return found, s.public(err)
+}
+
 // Calls reads a run's journal, in order. The caller must have checked the run's tenant.
 func (s *Store) Calls(ctx context.Context, runID string) ([]Call, error) {
 	return s.calls(ctx, runID, `arguments, result`)
@@ -133,7 +141,8 @@ func (s *Store) calls(ctx context.Context, runID, data string) ([]Call, error) {
 			return c, err
 		}
 		c.Arguments, c.Result = rawOrNil(arguments), rawOrNil(result)
-		return c, json.Unmarshal(detail, &c)
+		err = json.Unmarshal(detail, &c)
+		return c, err
 	}, fmt.Sprintf(`SELECT seq, detail, %s FROM calls WHERE run_id = $1 ORDER BY seq`, data), runID)
 	return calls, s.public(err)
 }
@@ -147,7 +156,8 @@ type Totals struct {
 
 // Totals sums up the runs that history still holds.
 func (s *Store) Totals(ctx context.Context, tenant string) (t Totals, err error) {
-	return t, s.row(ctx, `SELECT COUNT(*), COALESCE(SUM(tokens_saved), 0) FROM runs WHERE tenant = $1`, []any{tenant}, &t.Runs, &t.TokensSaved)
+	err = s.row(ctx, `SELECT COUNT(*), COALESCE(SUM(tokens_saved), 0) FROM runs WHERE tenant = $1`, []any{tenant}, &t.Runs, &t.TokensSaved)
+	return t, err
 }
 
 // AskToCancel leaves word for the owner of a run that has not ended.
@@ -158,8 +168,8 @@ func (s *Store) AskToCancel(ctx context.Context, tenant, id string) error {
 	})
 }
 
-// Open is a run that has not ended, as a process that looks for work sees it.
-type Open struct {
+// OpenRun is a run that has not ended, as a process that looks for work sees it.
+type OpenRun struct {
 	ID, Tenant, Config string
 	Status             run.Status
 	Attempt            int
@@ -171,11 +181,13 @@ type Open struct {
 
 // OpenRuns lists the runs that may need attention: all that have not ended,
 // but for those that wait for a person in no process.
-func (s *Store) OpenRuns(ctx context.Context) ([]Open, error) {
+func (s *Store) OpenRuns(ctx context.Context) ([]OpenRun, error) {
 	var owners []string
-	open, err := collect(ctx, s.readers(), func(rows *sql.Rows) (o Open, err error) {
-		owners = append(owners, "")
-		return o, rows.Scan(&o.ID, &o.Tenant, &o.Config, &o.Status, &o.Attempt, &o.Durable, &o.Revivable, &o.CancelAsked, &owners[len(owners)-1])
+	open, err := collect(ctx, s.readers(), func(rows *sql.Rows) (o OpenRun, err error) {
+		var owner string
+		err = rows.Scan(&o.ID, &o.Tenant, &o.Config, &o.Status, &o.Attempt, &o.Durable, &o.Revivable, &o.CancelAsked, &owner)
+		owners = append(owners, owner)
+		return o, err
 	}, `SELECT id, tenant, config, status, attempt, durable, revivable, cancel, owner FROM runs
 		WHERE ended_at = 0 AND (status = 'running' OR owner <> '' OR cancel) ORDER BY created_at`)
 	if err != nil {

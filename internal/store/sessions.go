@@ -31,7 +31,7 @@ type Session struct {
 
 // LastLanguage returns the language that a session's name was last used with, if any.
 func (s *Store) LastLanguage(ctx context.Context, tenant, name string) (language run.Language, err error) {
-	err = s.row(ctx, `SELECT language FROM sessions WHERE tenant = $1 AND name = $2 AND used_at > $3 ORDER BY used_at DESC LIMIT 1`,
+	err = s.row(ctx, `SELECT language FROM sessions WHERE tenant = $1 AND name = $2 AND turns > 0 AND used_at > $3 ORDER BY used_at DESC LIMIT 1`,
 		[]any{tenant, name, now() - sessionLife.Microseconds()}, &language)
 	if errors.Is(err, ErrNotFound) {
 		err = nil

@@ -32,11 +32,12 @@ func (s *Store) SaveSkill(ctx context.Context, tenant string, skill Skill, repla
 	if replace {
 		onConflict = `DO UPDATE SET hash = excluded.hash, detail = excluded.detail`
 	}
-	return saved, s.transact(ctx, true, func(t *transaction) error {
+	err = s.transact(ctx, true, func(t *transaction) error {
 		saved = t.exec(`INSERT INTO skills (tenant, name, hash, detail) VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, name) `+onConflict,
 			tenant, skill.Name, skill.Hash(), encode(skill)) == 1
 		return nil
 	})
+	return saved, err
 }
 
 // DeleteSkill deletes a skill, or gives ErrNotFound.

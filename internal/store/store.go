@@ -169,7 +169,8 @@ func collect[T any](ctx context.Context, from querier, scan func(*sql.Rows) (T, 
 }
 
 func scanOne[T any](rows *sql.Rows) (one T, err error) {
-	return one, rows.Scan(&one)
+	err = rows.Scan(&one)
+	return one, err
 }
 
 // transaction is a write in progress. It remembers its first error and does

@@ -40,13 +40,15 @@ func (t *transaction) audit(records ...[]byte) {
 
 // TrailHead returns the number and hash that the trail's last record should have.
 func (s *Store) TrailHead(ctx context.Context) (head Link, err error) {
-	return head, s.row(ctx, `SELECT seq, hash FROM audit_head`, nil, &head.Seq, &head.Hash)
+	err = s.row(ctx, `SELECT seq, hash FROM audit_head`, nil, &head.Seq, &head.Hash)
+	return head, err
 }
 
 // Trail reads up to limit records that come after number seq.
 func (s *Store) Trail(ctx context.Context, seq int64, limit int) ([]Link, error) {
 	links, err := collect(ctx, s.readers(), func(rows *sql.Rows) (l Link, err error) {
-		return l, rows.Scan(&l.Seq, &l.Hash, &l.Record)
+		err = rows.Scan(&l.Seq, &l.Hash, &l.Record)
+		return l, err
 	}, `SELECT seq, hash, record FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2`, seq, limit)
 	return links, s.public(err)
 }

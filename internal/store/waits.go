@@ -46,7 +46,8 @@ func scanWait(rows *sql.Rows) (w Wait, err error) {
 			return w, err
 		}
 	}
-	return w, json.Unmarshal(detail, &w.Wait)
+	err = json.Unmarshal(detail, &w.Wait)
+	return w, err
 }
 
 func (s *Store) waits(ctx context.Context, where string, args ...any) ([]Wait, error) {

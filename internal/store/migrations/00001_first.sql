@@ -21,6 +21,8 @@ CREATE TABLE runs (
     session_id   TEXT NOT NULL DEFAULT '',
     session_turn BIGINT NOT NULL DEFAULT 0,
     resumed_by   TEXT NOT NULL DEFAULT '',
+    -- The run had a task or called a tool, so memory can find it.
+    memorable    BOOLEAN NOT NULL DEFAULT FALSE,
     tokens_saved BIGINT NOT NULL DEFAULT 0,
     bytes        BIGINT NOT NULL DEFAULT 0,
     summary      BYTEA,
@@ -33,6 +35,7 @@ CREATE TABLE runs (
     images       BYTEA
 );
 CREATE INDEX runs_by_time ON runs (tenant, created_at);
+CREATE INDEX runs_memorable ON runs (tenant, ended_at) WHERE memorable;
 CREATE INDEX runs_open ON runs (status, owner) WHERE ended_at = 0;
 CREATE INDEX runs_by_session ON runs (session_id, session_turn) WHERE session_id <> '';
 
