@@ -31,6 +31,9 @@ type Script struct {
 	Prelude string `json:"prelude,omitempty"`
 	// ValueOf names a global whose last value is the script's value.
 	ValueOf string `json:"valueOf,omitempty"`
+	// Translate asks the embedded JavaScript guest to run nothing, and to give as
+	// its value the Code that a guest on Node.js takes for this script.
+	Translate bool `json:"translate,omitempty"`
 }
 
 // End is how a script ended.
