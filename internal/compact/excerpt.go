@@ -1,0 +1,186 @@
+package compact
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// shapeTokens and sampleTokens bound the account of a value that does not fit.
+	// It need only let a model write its next script, whatever the budget.
+	shapeTokens  = 350
+	sampleTokens = 350
+	// deepestLead is how many objects deep the bulk of a value is sought.
+	deepestLead = 6
+	// tailShare is the part of cut output that goes to its end, where a script's last words are.
+	tailShare = 4
+)
+
+// excerpt writes as much of a part that does not fit as the budget allows, and the call that reaches the rest.
+type excerpt struct {
+	part
+	id string
+}
+
+// at returns the view of the text at the part's path from a byte on.
+func (e excerpt) at(offset int) View {
+	return View{From: e.view.From, Path: e.path + "/@" + strconv.Itoa(offset)}
+}
+
+func (e excerpt) onward(budget int) string {
+	switch {
+	case e.value.Type == gjson.String:
+		return e.lines(budget)
+	case e.value.Type == gjson.JSON:
+		return e.page(budget)
+	}
+	return e.wayIn(e.at(0), budget)
+}
+
+func (e excerpt) wayIn(v View, budget int) string {
+	if text := "[Too long to show. Read it: " + v.call(e.id) + "]"; fits(text, budget) {
+		return text
+	}
+	return clip(v.call(e.id), budget)
+}
+
+// lines gives the first lines of a text or, if even one is too long, the first bytes.
+func (e excerpt) lines(budget int) string {
+	text, found := e.value.Str, e.view.Query != ""
+	count := lineCount(text)
+	byLines := func(n int) string {
+		next := e.view.after(n)
+		if e.fragment && !found && e.view.Limit == 0 {
+			next = e.at(e.start + lineStart(text, n))
+		}
+		return bounded(text[:lineStart(text, n)], budget) + "[" + counted(count-n, "more line") + ": " + next.call(e.id) + "]"
+	}
+	if n := most(count-1, budget, byLines); n > 0 {
+		return byLines(n)
+	}
+	start := e.start
+	if found {
+		// The line begins with its number, which is not in the whole.
+		start = e.origins[0] - strings.Index(text, ": ") - len(": ")
+	}
+	byBytes := func(n int) string {
+		head := prefix(text, n)
+		return bounded(head, budget) + "\n[The line goes on: " + e.at(max(start+len(head), 0)).call(e.id) + "]"
+	}
+	if n := most(lineStart(text, 1)-1, budget, byBytes); prefix(text, n) != "" {
+		return byBytes(n)
+	}
+	return e.wayIn(e.at(max(start, 0)), budget)
+}
+
+// bounded cleans text that might fit. The start of any other is enough to show that it does not.
+func bounded(text string, budget int) string {
+	if limit := 2 * budget * mostBytesPerToken; len(text) > limit {
+		return text[:max(limit, 0)]
+	}
+	return Clean(text)
+}
+
+// ends gives the first and the last lines of a script's output.
+func (e excerpt) ends(budget int) string {
+	text := e.value.Str
+	last := func(n int) string {
+		from := len(text) - 1
+		for ; n > 0 && from >= 0; n-- {
+			from = strings.LastIndexByte(text[:from], '\n')
+		}
+		return text[from+1:]
+	}
+	n := most(e.total/2, budget/tailShare, func(n int) string { return bounded(last(n), budget) })
+	if n == 0 {
+		return e.lines(budget)
+	}
+	tail := Clean(last(n))
+	e.value = gjson.Result{Type: gjson.String, Str: text[:len(text)-len(last(n))]}
+	return joinLines(e.lines(budget-Tokens(tail)-1), tail)
+}
+
+// page gives the first items of a list, or keys of an object, each whole.
+func (e excerpt) page(budget int) string {
+	all, list := members(e.value), e.value.IsArray()
+	noun := "more key"
+	if list {
+		noun = "more item"
+	}
+	write := func(n int) string {
+		return show(assemble(list, all[:n]), budget) + "\n[" + counted(len(all)-n, noun) + ": " + e.view.after(n).call(e.id) + "]"
+	}
+	// An object whose bulk is under one key is better told by its shape.
+	if _, lead := bulk(all); !list && lead && !e.view.pages() {
+		return e.outline(budget)
+	}
+	if n := most(len(all)-1, budget, write); n > 0 {
+		return write(n)
+	}
+	if len(all) == 0 {
+		return e.wayIn(e.view, budget)
+	}
+	// The first is too long by itself.
+	first := excerpt{part{view: View{From: e.view.From}, value: all[0].value, path: e.path}, e.id}
+	switch {
+	case list:
+		first.path += "/" + strconv.Itoa(e.origins[0])
+	case e.view.reshapes() || len(all[0].key.Str) > longestMention:
+		return e.wayIn(e.at(0), budget)
+	default:
+		first.path += step(all[0].key.Str)
+	}
+	rest := ""
+	if len(all) > 1 {
+		rest = "[" + counted(len(all)-1, noun) + ": " + e.view.after(1).call(e.id) + "]"
+	}
+	return joinLines(first.outline(budget-Tokens(rest)-1), rest)
+}
+
+// bulk returns the position of the largest member, and whether it is more than all the others.
+func bulk(all []member) (at int, most bool) {
+	total := 0
+	for i, m := range all {
+		if total += len(m.key.Raw) + len(m.value.Raw); len(m.value.Raw) > len(all[at].value.Raw) {
+			at = i
+		}
+	}
+	return at, len(all) > 0 && 2*len(all[at].value.Raw) > total && len(all[at].key.Str) <= longestMention
+}
+
+// outline gives a value's shape, a sample, and the call that reads the bulk of it.
+func (e excerpt) outline(budget int) string {
+	next, inner := View{From: e.view.From, Path: e.path}, e.value
+	for range deepestLead {
+		all := members(inner)
+		at, lead := bulk(all)
+		if !inner.IsObject() || !lead || e.view.reshapes() {
+			break
+		}
+		next.Path, inner = next.Path+step(all[at].key.Str), all[at].value
+	}
+	if inner.Type == gjson.JSON {
+		next.Limit = outlinedItems
+	}
+	way := "[Read it: " + next.call(e.id) + "."
+	if strings.HasPrefix(inner.Raw, "[{") {
+		way += " fields, detail and query narrow it."
+	}
+	way += " In a script: glovebox.result(id)]"
+	if next.Path == "" && next.Limit == 0 {
+		return e.wayIn(e.at(0), budget)
+	}
+	head := fmt.Sprintf("[Too long to show: about %d tokens.]", Estimate([]byte(e.value.Raw)))
+	left := budget - Tokens(head+"\nShape: \nSample: \n"+way) - 2
+	if left < 0 {
+		return e.wayIn(next, budget)
+	}
+	shape := briefly(min(2*left/3, shapeTokens), func(b brevity) string { return b.shape([]gjson.Result{e.value}) })
+	sample := briefly(min(left-Tokens(shape), sampleTokens), func(b brevity) string { return b.sample(e.value) })
+	lines := []string{head, "Shape: " + shape, "Sample: " + sample, way}
+	return joinLines(slices.DeleteFunc(lines, func(line string) bool { return strings.HasSuffix(line, ": ") })...)
+}

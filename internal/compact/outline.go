@@ -1,0 +1,148 @@
+package compact
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// outlinedItems is how many items of a list stand for it in its shape.
+const outlinedItems = 20
+
+// brevity says how much of a value is written in its shape or its sample.
+type brevity struct{ depth, keys, items, characters int }
+
+// brevities are tried in turn until the text fits.
+func brevities() []brevity {
+	return []brevity{{6, 40, 3, 160}, {5, 40, 1, 80}, {4, 30, 1, 40}, {4, 12, 1, 40}, {3, 12, 1, 24}, {2, 12, 1, 24}, {2, 5, 1, 16}, {1, 5, 1, 16}}
+}
+
+// briefly returns the fullest text that fits, or nothing.
+func briefly(budget int, write func(brevity) string) string {
+	tried := ""
+	for _, b := range brevities() {
+		if text := write(b); text != tried {
+			if tried = text; fits(text, budget) {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
+// shape writes the keys and types that values have among them, and the lengths
+// of lists: {total:number,rows:[120×{id:string,note?:string|null}]}.
+func (b brevity) shape(values []gjson.Result) string {
+	var types []string
+	var lists, objects [][]member
+	for _, value := range values {
+		name := "boolean"
+		switch {
+		case value.Type == gjson.JSON && b.depth == 0:
+			name = value.Raw[:1] + "…" + value.Raw[len(value.Raw)-1:]
+		case value.IsArray():
+			lists = append(lists, members(value))
+			continue
+		case value.IsObject():
+			objects = append(objects, members(value))
+			continue
+		case !value.IsBool():
+			name = strings.ToLower(value.Type.String())
+		}
+		if !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	b.depth--
+	if len(lists) > 0 {
+		types = append(types, b.listShape(lists))
+	}
+	if len(objects) > 0 {
+		types = append(types, b.objectShape(objects))
+	}
+	return strings.Join(types, "|")
+}
+
+func (b brevity) listShape(lists [][]member) string {
+	var items []gjson.Result
+	length := fmt.Sprintf("%d×", len(lists[0]))
+	for _, list := range lists {
+		// Items from all along the list show more of its variety than the first few.
+		taken := min(len(list), max(outlinedItems/len(lists), 1))
+		for i := range taken {
+			items = append(items, list[i*len(list)/taken].value)
+		}
+		if len(list) != len(lists[0]) || len(list) == 0 {
+			length = ""
+		}
+	}
+	return "[" + length + b.shape(items) + "]"
+}
+
+func (b brevity) objectShape(objects [][]member) string {
+	var keys []string
+	values := map[string][]gjson.Result{}
+	for _, object := range objects {
+		for _, m := range object {
+			if values[m.key.Str] == nil {
+				keys = append(keys, m.key.Str)
+			}
+			values[m.key.Str] = append(values[m.key.Str], m.value)
+		}
+	}
+	var fields, types []string
+	for _, key := range keys[:min(len(keys), b.keys)] {
+		name := key
+		if len(key) > longestMention || key == "" || strings.ContainsFunc(key, func(r rune) bool { return r > 'z' || r < '0' || r == ':' }) {
+			name = mention(key)
+		}
+		if len(values[key]) < len(objects) {
+			name += "?"
+		}
+		types = append(types, b.shape(values[key]))
+		fields = append(fields, name+":"+types[len(types)-1])
+	}
+	switch {
+	case len(keys) <= b.keys:
+	case len(keys) > 2*outlinedItems && len(slices.Compact(types)) == 1:
+		return fmt.Sprintf("{%s,…%d more keys like it}", fields[0], len(keys)-1)
+	default:
+		fields = append(fields, fmt.Sprintf("…%d more keys", len(keys)-b.keys))
+	}
+	return "{" + strings.Join(fields, ",") + "}"
+}
+
+// sample writes the start of a value as JSON, with … for what is left out.
+func (b brevity) sample(value gjson.Result) string {
+	switch {
+	case value.Type == gjson.String:
+		return shorten(value, b.characters).Raw
+	case len(value.Raw) <= b.characters:
+		return value.Raw
+	case value.Type != gjson.JSON:
+		return value.Raw[:b.characters] + "…"
+	}
+	list, room := value.IsArray(), b.keys
+	if list {
+		room = b.items
+	}
+	if b.depth--; b.depth < 0 {
+		room = 0
+	}
+	var shown []string
+	value.ForEach(func(key, member gjson.Result) bool {
+		switch {
+		case len(shown) == room:
+			shown = append(shown, "…")
+			return false
+		case list:
+			shown = append(shown, b.sample(member))
+		default:
+			shown = append(shown, mention(key.Str)+":"+b.sample(member))
+		}
+		return true
+	})
+	return value.Raw[:1] + strings.Join(shown, ",") + value.Raw[len(value.Raw)-1:]
+}

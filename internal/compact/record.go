@@ -1,0 +1,173 @@
+package compact
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/rank"
+)
+
+const (
+	// shortText is the most characters in a scalar that a summary keeps, and longestTitle in its title.
+	shortText    = 80
+	longestTitle = 160
+	// previewText is how many characters of a long text a preview keeps.
+	previewText = 500
+	// summaryBytes is about 100 tokens of JSON, and previewBytes about 400 more of prose.
+	summaryBytes = 400
+	previewBytes = 1700
+	// titleWeight is how many times a word of a record's id or title counts for a query.
+	titleWeight = 3
+	// deepestRanked is how far into a record a query looks.
+	deepestRanked = 16
+)
+
+// reshape cuts one record to the view's fields and detail. Index is its place in its list.
+func reshape(record gjson.Result, index int, v View) gjson.Result {
+	all := members(record)
+	if !record.IsObject() {
+		all = nil
+	}
+	if v.Detail == "ids" {
+		if at := idOf(all); at >= 0 {
+			return all[at].value
+		}
+		return gjson.Parse(strconv.Itoa(index))
+	}
+	longest := map[string]int{"summary": shortText, "preview": previewText}[v.Detail]
+	switch {
+	case !record.IsObject():
+		return shorten(record, longest)
+	case len(v.Fields) == 0:
+		return summarise(all, index, v.Detail == "preview")
+	}
+	var picked []member
+	for i, name := range v.Fields {
+		if value, ok := dotted(record, name); ok && !slices.Contains(v.Fields[:i], name) {
+			picked = append(picked, member{stringValue(name), shorten(value, longest)})
+		}
+	}
+	return assemble(false, picked)
+}
+
+// dotted finds a.b in a record. A key may itself hold dots, and a name goes into each item of a list.
+func dotted(value gjson.Result, name string) (gjson.Result, bool) {
+	if found, ok := child(value, name); ok || value.Type != gjson.JSON {
+		return found, ok
+	}
+	for i := range len(name) {
+		if name[i] != '.' {
+			continue
+		}
+		if inner, ok := child(value, name[:i]); ok {
+			return dotted(inner, name[i+1:])
+		}
+	}
+	if !value.IsArray() {
+		return gjson.Result{}, false
+	}
+	var each []member
+	for _, item := range members(value) {
+		if found, ok := dotted(item.value, name); ok {
+			each = append(each, member{value: found})
+		}
+	}
+	return assemble(true, each), len(each) > 0 || value.Raw == "[]"
+}
+
+// shorten cuts a string to at most limit characters, its mark included. A limit of 0 is none.
+func shorten(value gjson.Result, limit int) gjson.Result {
+	if value.Type != gjson.String || limit == 0 || len(value.Str) <= limit {
+		return value
+	}
+	characters := []rune(prefix(value.Str, (limit+2)*utf8.UTFMax))
+	if len(characters) <= limit {
+		return value
+	}
+	return stringValue(string(characters[:limit-1]) + "…")
+}
+
+// idOf returns the position of a record's id, or -1.
+func idOf(all []member) int { return firstOf(all, "id", "*_id", "key", "number", "path", "name") }
+
+func titleOf(all []member) int {
+	return firstOf(all, "title", "name", "subject", "summary", "label", "headline")
+}
+
+func firstOf(all []member, names ...string) int {
+	for _, name := range names {
+		suffix, wild := strings.CutPrefix(name, "*")
+		at := slices.IndexFunc(all, func(m member) bool {
+			named := strings.EqualFold(m.key.Str, name) || wild && strings.HasSuffix(m.key.Str, suffix)
+			return named && (m.value.Type == gjson.String || m.value.Type == gjson.Number)
+		})
+		if at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
+
+// summarise keeps a record's id, its title and its short scalars, and for a preview the start of its long texts.
+func summarise(all []member, index int, preview bool) gjson.Result {
+	var kept []member
+	id, title := idOf(all), titleOf(all)
+	if id < 0 && !slices.ContainsFunc(all, func(m member) bool { return m.key.Str == "index" }) {
+		kept = append(kept, member{stringValue("index"), gjson.Parse(strconv.Itoa(index))})
+	}
+	shortRoom, longRoom, titled := summaryBytes, previewBytes, title >= 0
+	for i, m := range all {
+		long := m.value.Type == gjson.String && shorten(m.value, shortText).Raw != m.value.Raw
+		room := &shortRoom
+		switch {
+		case i == id:
+		case long && preview && (longRoom > 0 || i == title):
+			m.value, room = shorten(m.value, previewText), &longRoom
+		case i == title:
+			m.value = shorten(m.value, longestTitle)
+		// GeoJSON, Jira and others keep the title one level down.
+		case !titled && m.value.IsObject():
+			inner := members(m.value)
+			at := firstOf(inner, "title", "subject", "summary")
+			if at < 0 {
+				continue
+			}
+			m, titled = member{stringValue(m.key.Str + "." + inner[at].key.Str), shorten(inner[at].value, longestTitle)}, true
+		case long || m.value.Type == gjson.JSON || len(m.key.Raw)+len(m.value.Raw) > shortRoom:
+			continue
+		}
+		kept, *room = append(kept, m), *room-len(m.key.Raw)-len(m.value.Raw)-len(":,")
+	}
+	return assemble(false, kept)
+}
+
+// document returns the text by which a query ranks a list's item, or an object's key and value.
+func document(m member) []rank.Field {
+	fields := []rank.Field{{Text: m.key.Str, Weight: titleWeight}}
+	if m.value.IsObject() {
+		all := members(m.value)
+		for _, at := range slices.Compact([]int{idOf(all), titleOf(all)}) {
+			if at >= 0 {
+				fields = append(fields, rank.Field{Text: all[at].value.String(), Weight: titleWeight - 1})
+			}
+		}
+	}
+	return appendScalars(fields, m.value, deepestRanked)
+}
+
+func appendScalars(fields []rank.Field, value gjson.Result, depth int) []rank.Field {
+	switch {
+	case value.Type == gjson.String:
+		return append(fields, rank.Field{Text: value.Str, Weight: 1})
+	case value.Type == gjson.Number, value.Type == gjson.JSON && depth == 0:
+		return append(fields, rank.Field{Text: value.Raw, Weight: 1})
+	}
+	for _, m := range members(value) {
+		fields = appendScalars(fields, m.value, depth-1)
+	}
+	return fields
+}

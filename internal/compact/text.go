@@ -1,0 +1,123 @@
+package compact
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// Clean returns text without terminal escapes and control characters.
+func Clean(text string) string { return run.Clean(text) }
+
+// Text returns a value as a terminal shows it: a string as it is, a null not at
+// all, and all else as compact JSON. It holds no terminal escapes.
+func Text(value json.RawMessage) string { return plain(parse(value)) }
+
+func plain(value gjson.Result) string {
+	switch value.Type {
+	case gjson.Null:
+		return ""
+	case gjson.String:
+		return Clean(value.Str)
+	}
+	return value.Raw
+}
+
+// parse returns a value whose Raw is compact, and safe to print, with its keys
+// in order and every digit. What is not JSON is taken as a string.
+func parse(raw json.RawMessage) gjson.Result {
+	if len(raw) == 0 {
+		return gjson.Result{Raw: "null"}
+	}
+	// Formatting also undoes the \u escapes of ordinary letters, which cost several tokens each.
+	compact, err := jsontext.AppendFormat(nil, raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return stringValue(string(raw))
+	}
+	return gjson.Parse(escapeControls(string(compact)))
+}
+
+func stringValue(text string) gjson.Result {
+	return gjson.Result{Type: gjson.String, Str: text, Raw: quote(text)}
+}
+
+func quote(text string) string {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Its only complaint is of bytes that it has replaced.
+	return escapeControls(string(quoted))
+}
+
+// escapeControls deals with the control characters that JSON lets stand in a string.
+func escapeControls(compact string) string {
+	var out strings.Builder
+	kept := 0
+	for i, r := range compact {
+		if r >= 0x7f && run.IsControl(r) {
+			fmt.Fprintf(&out, `%s\u%04x`, compact[kept:i], r)
+			kept = i + len(string(r))
+		}
+	}
+	if kept == 0 {
+		return compact
+	}
+	return out.String() + compact[kept:]
+}
+
+// member is a key of an object with its value, or an item of a list.
+type member struct{ key, value gjson.Result }
+
+func members(value gjson.Result) []member {
+	var all []member
+	if value.Type == gjson.JSON {
+		value.ForEach(func(key, value gjson.Result) bool {
+			all = append(all, member{key, value})
+			return true
+		})
+	}
+	return all
+}
+
+// assemble writes members as a list, or else as an object.
+func assemble(list bool, all []member) gjson.Result {
+	var out strings.Builder
+	brackets := "{}"
+	if list {
+		brackets = "[]"
+	}
+	out.WriteByte(brackets[0])
+	for i, m := range all {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if !list {
+			out.WriteString(m.key.Raw)
+			out.WriteByte(':')
+		}
+		out.WriteString(m.value.Raw)
+	}
+	out.WriteByte(brackets[1])
+	return gjson.Result{Type: gjson.JSON, Raw: out.String()}
+}
+
+// joinLines puts each text that is not empty on a line of its own.
+func joinLines(texts ...string) string {
+	var out strings.Builder
+	for _, text := range texts {
+		if text != "" && out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
+			out.WriteByte('\n')
+		}
+		out.WriteString(text)
+	}
+	return out.String()
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
