@@ -5,6 +5,7 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ type Options struct {
 	Policy   *policy.Policy
 	Usage    *catalog.Usage
 	Redactor *secret.Redactor
+	Log      *slog.Logger
 }
 
 // Broker holds one tenant's tools, and opens a Door to them for each run.

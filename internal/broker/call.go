@@ -25,6 +25,9 @@ func (d *Door) make(c *call) {
 		return
 	}
 	decision := d.broker.Policy.Decide(c.ctx, d.Scope, tool, c.entry.Arguments)
+	if decision.Cause != nil {
+		d.broker.Log.WarnContext(c.ctx, "a call was denied for want of a decision", "run_id", d.Scope.RunID, "tool", tool.ID(), "error", decision.Cause)
+	}
 	if decision.Action != policy.Allow && decision.Action != policy.Ask {
 		d.note(tool, policy.Deny, decision.By)
 		d.fail(c, run.Errorf(run.Denied, "%s", decision.Reason))
@@ -46,13 +49,13 @@ func (d *Door) make(c *call) {
 
 // resolve finds a tool. It waits for a server that is not ready if the tool is
 // to be called, or is not among those that the server is known to have.
-func (d *Door) resolve(ctx context.Context, serverName, toolName string, toCall bool) (*run.Tool, *view, *run.Error) {
+func (d *Door) resolve(ctx context.Context, language run.Language, serverName, toolName string, toCall bool) (*run.Tool, *view, *run.Error) {
 	v, visible := d.broker.view(), d.broker.Visible(d.Scope)
 	server, failure := v.Server(serverName)
 	if failure != nil {
 		return nil, nil, failure
 	}
-	tool, failure := v.Resolve(serverName, toolName, visible)
+	tool, failure := v.ResolveIn(language, serverName, toolName, visible)
 	// Another process may have changed a skill.
 	if server.State == run.ServerReady && server.Name != run.SkillServer || failure == nil && (!toCall || !visible(tool)) {
 		return tool, v, failure
@@ -61,13 +64,13 @@ func (d *Door) resolve(ctx context.Context, serverName, toolName string, toCall 
 	_ = v.sources[server.Name].Await(ctx, server.Name) // A server that failed says so in its state.
 	resume()
 	v = d.broker.view()
-	tool, failure = v.Resolve(serverName, toolName, visible)
+	tool, failure = v.ResolveIn(language, serverName, toolName, visible)
 	return tool, v, failure
 }
 
 // prepare resolves the tool and validates the arguments, and puts both in the call's entry.
 func (d *Door) prepare(c *call) (*run.Tool, Source, *run.Error) {
-	tool, v, failure := d.resolve(c.ctx, c.Server, c.Tool, true)
+	tool, v, failure := d.resolve(c.ctx, c.caller.language, c.Server, c.Tool, true)
 	if failure != nil {
 		return nil, nil, failure
 	}

@@ -45,6 +45,8 @@ type Terms struct {
 	Limits   config.Limits
 	// Hosts are what fetch may reach.
 	Hosts []string
+	// Narrowed says that they are all, at any level.
+	Narrowed bool
 	// Journal is nil to replay a run that has ended: then no call is made.
 	Journal *store.Journal
 	// Past is the journal as earlier attempts left it, with what the run inherited.
@@ -154,7 +156,7 @@ func (c *caller) Check(ctx context.Context, names []run.Name) *run.Error {
 		if name.Tool == "" {
 			_, failure = d.broker.view().Server(name.Server)
 		} else {
-			_, _, failure = d.resolve(ctx, name.Server, name.Tool, false)
+			_, _, failure = d.resolve(ctx, c.language, name.Server, name.Tool, false)
 		}
 		if failure != nil {
 			located := *failure

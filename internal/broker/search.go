@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,4 +67,23 @@ func (v *view) unknown(query catalog.Query) (names []string, named bool) {
 		}
 	}
 	return names, named
+}
+
+// Listing is a tool as a program sees it among the results of a search.
+type Listing struct {
+	ID          string          `json:"id"`
+	Server      string          `json:"server"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Signature   string          `json:"signature"`
+	InputSchema json.RawMessage `json:"inputSchema"`
+}
+
+// List describes tools, with signatures in a language. It never returns nil.
+func List(from *catalog.Catalog, tools []*run.Tool, language run.Language) []Listing {
+	listings := make([]Listing, len(tools))
+	for i, tool := range tools {
+		listings[i] = Listing{tool.ID(), tool.Server, tool.Name, tool.Description, from.Signature(tool, language), validOrEmpty(tool.InputSchema)}
+	}
+	return listings
 }

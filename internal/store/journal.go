@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,10 +55,13 @@ type ending struct {
 	written func()
 }
 
-// Begin starts the journal of a new run, which this process owns.
-func (s *Store) Begin(record Record) *Journal {
+// Begin starts the journal of a new run, which this process owns, with the entries that it inherits.
+func (s *Store) Begin(record Record, inherited []Call) *Journal {
 	j := &Journal{store: s, id: record.ID, tenant: record.Tenant, attempt: 1, durable: record.Spec.Durable}
-	j.change(func(c *changes) { c.begin = &record })
+	for _, call := range inherited {
+		j.bytes += len(call.Arguments) + len(call.Result)
+	}
+	j.change(func(c *changes) { c.begin, c.calls = &record, slices.Clone(inherited) })
 	return j
 }
 
@@ -79,7 +83,7 @@ func (j *Journal) Put(call Call) (backlog int) {
 		size := len(call.Arguments) + len(call.Result)
 		c.bytes += size
 		backlog = c.bytes
-		if call.Order > 0 || call.Inherited {
+		if call.Order > 0 {
 			j.bytes += size
 		}
 		if last := len(c.calls) - 1; last >= 0 && c.calls[last].Seq == call.Seq {

@@ -1,0 +1,162 @@
+// Package builtin is the tools that Glovebox provides itself: glovebox.* and skills.*.
+package builtin
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/glovebox/glovebox/internal/broker"
+	"github.com/glovebox/glovebox/internal/memory"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+//go:embed tools.json
+var definitions []byte
+
+var own = sync.OnceValue(func() *run.Server {
+	server := &run.Server{Name: run.BuiltinServer, Description: "Built in: earlier results, fetch, questions, memory, skills.", State: run.ServerReady}
+	if err := json.Unmarshal(definitions, &server.Tools); err != nil {
+		panic(err)
+	}
+	for _, tool := range server.Tools {
+		tool.Server = server.Name
+	}
+	return server
+})
+
+// Options are what one tenant's built-in tools work on.
+type Options struct {
+	Tenant string
+	Store  *store.Store
+	Memory *memory.Memory
+	// Run reads one of the tenant's runs, which the store may not have yet.
+	Run func(ctx context.Context, id string) (*store.Record, error)
+	// ReadScript drops a script's fence, and tells its language if none is given.
+	ReadScript func(code string, language run.Language) (string, run.Language)
+}
+
+// Tools is the broker's source for one tenant's built-in tools and skills.
+type Tools struct {
+	options Options
+	network network
+	shelf   atomic.Pointer[shelf]
+	// reading lets one goroutine read the skills at a time.
+	reading sync.Mutex
+}
+
+// New returns a tenant's built-in tools.
+func New(options Options) *Tools {
+	t := &Tools{options: options, network: systemNetwork()}
+	t.shelf.Store(newShelf(0, nil))
+	return t
+}
+
+// Servers implements broker.Source.
+func (t *Tools) Servers() []*run.Server { return []*run.Server{own(), t.shelf.Load().server} }
+
+// Version implements broker.Source.
+func (t *Tools) Version() uint64 { return t.shelf.Load().version }
+
+// Refine implements broker.Refiner.
+func (t *Tools) Refine(ctx context.Context, tool *run.Tool, arguments json.RawMessage) (*run.Tool, string, error) {
+	if tool.Server == run.SkillServer {
+		skill, ok := t.shelf.Load().byName[tool.Name]
+		if !ok {
+			return nil, "", run.Errorf(run.ToolFailed, "the skill %s has been deleted", tool.Name)
+		}
+		return tool, skill.hash, nil
+	}
+	refined, yes := *tool, true
+	switch tool.Name {
+	case "fetch":
+		var request fetchRequest
+		if json.Unmarshal(arguments, &request) == nil && request.safe() {
+			refined.Hints.ReadOnly = &yes
+		}
+	case "save_skill":
+		if err := t.Await(ctx, run.SkillServer); err != nil {
+			return nil, "", err
+		}
+		var skill store.Skill
+		if json.Unmarshal(arguments, &skill) == nil && t.shelf.Load().byName[skill.Name] != nil {
+			refined.Hints.Destructive = &yes
+		}
+	}
+	return &refined, "", nil
+}
+
+// Call implements run.Provider.
+func (t *Tools) Call(ctx context.Context, tool *run.Tool, arguments json.RawMessage, _ run.Asker) (json.RawMessage, error) {
+	value, err := t.call(ctx, tool, arguments)
+	if err != nil {
+		return nil, err
+	}
+	encoded, isRaw := value.(json.RawMessage)
+	if !isRaw {
+		var buffer bytes.Buffer
+		encoder := json.NewEncoder(&buffer)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(value); err != nil {
+			return nil, err
+		}
+		encoded = bytes.TrimSpace(buffer.Bytes())
+	}
+	if len(encoded) == 0 {
+		encoded = json.RawMessage("null")
+	}
+	return slices.Concat([]byte(`{"content":[],"structuredContent":`), encoded, []byte(`}`)), nil
+}
+
+func (t *Tools) call(ctx context.Context, tool *run.Tool, arguments json.RawMessage) (any, error) {
+	if tool.Server == run.SkillServer {
+		return t.runSkill(ctx, tool.Name)
+	}
+	switch tool.Name {
+	case "search":
+		return with(ctx, arguments, search)
+	case "result":
+		return with(ctx, arguments, t.result)
+	case "compact":
+		return with(ctx, arguments, cut)
+	case "fetch":
+		return with(ctx, arguments, t.fetch)
+	case "ask":
+		return with(ctx, arguments, ask)
+	case "list_resources":
+		return with(ctx, arguments, listResources)
+	case "read_resource":
+		return with(ctx, arguments, readResource)
+	case "query_memory":
+		return with(ctx, arguments, t.options.Memory.Recall)
+	case "analyze_patterns":
+		return with(ctx, arguments, t.options.Memory.Analyze)
+	case "save_skill":
+		return with(ctx, arguments, func(ctx context.Context, skill store.Skill) (any, error) {
+			return t.saveSkill(ctx, skill, *tool.Hints.Destructive)
+		})
+	case "delete_skill":
+		return with(ctx, arguments, t.deleteSkill)
+	}
+	return nil, fmt.Errorf("%s has no implementation", tool.ID())
+}
+
+// with calls a tool's function with its arguments decoded. The broker has held them to the schema.
+func with[In, Out any](ctx context.Context, arguments json.RawMessage, do func(context.Context, In) (Out, error)) (any, error) {
+	var in In
+	if err := json.Unmarshal(arguments, &in); err != nil {
+		return nil, fmt.Errorf("bad arguments: %w", err)
+	}
+	return do(ctx, in)
+}
+
+var _ interface {
+	broker.Source
+	broker.Refiner
+} = (*Tools)(nil)

@@ -1,0 +1,123 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/glovebox/glovebox/internal/broker"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// Bounds on what every search of a tenant reads.
+const (
+	maxSkills          = 1000
+	maxSkillName       = 64
+	maxSkillDefinition = 32 << 10
+)
+
+// shelf is a tenant's skills as they were last read.
+type shelf struct {
+	version uint64
+	server  *run.Server
+	hashes  []string
+	byName  map[string]*savedSkill
+}
+
+type savedSkill struct {
+	store.Skill
+	hash string
+}
+
+func newShelf(version uint64, skills []store.Skill) *shelf {
+	s := &shelf{version: version, byName: map[string]*savedSkill{},
+		server: &run.Server{Name: run.SkillServer, Description: "Scripts saved with glovebox.save_skill.", State: run.ServerReady}}
+	for _, skill := range skills {
+		saved := &savedSkill{skill, skill.Hash()}
+		s.byName[skill.Name], s.hashes = saved, append(s.hashes, saved.hash)
+		// A skill has no effect but through its calls, and policy decides each of those.
+		readOnly := true
+		tool := &run.Tool{Server: run.SkillServer, Name: skill.Name, Description: skill.Description, InputSchema: skill.InputSchema, Hints: run.Hints{ReadOnly: &readOnly}}
+		if tool.InputSchema == nil {
+			tool.InputSchema = json.RawMessage(`{"type":"object","additionalProperties":true}`)
+		}
+		s.server.Tools = append(s.server.Tools, tool)
+	}
+	return s
+}
+
+// Await implements broker.Source: it reads the skills again if any process has changed them.
+func (t *Tools) Await(ctx context.Context, name string) error {
+	if name == run.BuiltinServer {
+		return nil
+	}
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	old := t.shelf.Load()
+	hashes, err := t.options.Store.SkillHashes(ctx, t.options.Tenant)
+	if err != nil || slices.Equal(hashes, old.hashes) {
+		return err
+	}
+	skills, err := t.options.Store.Skills(ctx, t.options.Tenant)
+	if err == nil {
+		t.shelf.Store(newShelf(old.version+1, skills))
+	}
+	return err
+}
+
+func (t *Tools) runSkill(ctx context.Context, name string) (json.RawMessage, error) {
+	visit, skill := broker.VisitOf(ctx), t.shelf.Load().byName[name]
+	if skill == nil || skill.hash != visit.Version() {
+		return nil, fmt.Errorf("the skill %s was changed while this call waited: call it again", name)
+	}
+	return visit.RunChild(ctx, skill.Code, skill.Language)
+}
+
+func isSkillName(name string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	lower := strings.ToLower(name)
+	return name != "" && len(name) == len(lower) && len(name) <= maxSkillName &&
+		strings.Contains(letters, lower[:1]) && strings.Trim(lower, letters+"0123456789_-") == ""
+}
+
+// saveSkill replaces a skill only if policy judged the call as a replacement.
+func (t *Tools) saveSkill(ctx context.Context, skill store.Skill, replace bool) (any, error) {
+	language, err := run.ParseLanguage(string(skill.Language))
+	codeBytes := broker.VisitOf(ctx).Terms().Limits.CodeBytes
+	switch {
+	case err != nil:
+		return nil, err
+	case !isSkillName(skill.Name):
+		return nil, fmt.Errorf("a skill's name starts with a letter, and has up to %d letters, digits, _ and -", maxSkillName)
+	case strings.TrimSpace(skill.Code) == "" || len(skill.Code) > codeBytes:
+		return nil, fmt.Errorf("a skill's code is from 1 to %d bytes (limits.codeBytes)", codeBytes)
+	case len(skill.Description)+len(skill.InputSchema) > maxSkillDefinition:
+		return nil, fmt.Errorf("a skill's description and input_schema are up to %d bytes together", maxSkillDefinition)
+	case !replace && len(t.shelf.Load().hashes) >= maxSkills:
+		return nil, fmt.Errorf("there are already %d skills: delete one first", maxSkills)
+	}
+	if string(skill.InputSchema) == "null" {
+		skill.InputSchema = nil
+	}
+	skill.Code, skill.Language = t.options.ReadScript(skill.Code, language)
+	saved, err := t.options.Store.SaveSkill(ctx, t.options.Tenant, skill, replace)
+	if err != nil {
+		return nil, errors.Join(err, run.ErrInDoubt)
+	}
+	if !saved {
+		return nil, fmt.Errorf("another run has just saved a skill named %s: save again to replace it", skill.Name)
+	}
+	return map[string]any{"id": run.SkillServer + "." + skill.Name, "language": skill.Language}, nil
+}
+
+func (t *Tools) deleteSkill(ctx context.Context, request struct{ Name string }) (any, error) {
+	err := t.options.Store.DeleteSkill(ctx, t.options.Tenant, request.Name)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("there is no skill named %q", request.Name)
+	}
+	return nil, err
+}

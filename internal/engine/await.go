@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+const (
+	// outputEvery is how often a follower is given new output.
+	outputEvery = 50 * time.Millisecond
+	// askStoreEvery is how often the store is asked about a run that another process has.
+	askStoreEvery = 100 * time.Millisecond
+)
+
+// Forever is a Watch.Within that never passes.
+const Forever = time.Duration(1<<63 - 1)
+
+// Watch says how to follow a run.
+type Watch struct {
+	// Within is how long to wait for the run to end or to need a person.
+	Within time.Duration
+	// PastWaits goes on waiting while the run needs a person.
+	PastWaits bool
+	// PastWait does so only while the run's oldest open wait has this id.
+	PastWait string
+	// Seen is given the run as it stands, at once and then as it changes, output included.
+	Seen func(*store.Record)
+}
+
+// Run returns a run as it stands, or store.ErrNotFound if the tenant has no such run.
+func (e *Engine) Run(ctx context.Context, tenant, id string) (*store.Record, error) {
+	return e.Await(ctx, tenant, id, Watch{})
+}
+
+// Await follows a run, in whichever process has it, and returns it as it stands at the end of the watch.
+func (e *Engine) Await(ctx context.Context, tenant, id string, watch Watch) (*store.Record, error) {
+	began := time.Now()
+	var timer *time.Timer
+	for first := true; ; first = false {
+		record, changed, err := e.read(ctx, tenant, id, first)
+		if err != nil {
+			return nil, err
+		}
+		if watch.Seen != nil {
+			watch.Seen(record)
+		}
+		pause := watch.Within - time.Since(began)
+		needsPerson := record.Status == run.Waiting && !watch.PastWaits && record.Wait.ID != watch.PastWait
+		if record.Status.Ended() || needsPerson || pause <= 0 {
+			return record, nil
+		}
+		if changed == nil {
+			pause = min(pause, askStoreEvery)
+		} else if watch.Seen != nil {
+			pause = min(pause, outputEvery)
+		}
+		if timer == nil {
+			timer = time.NewTimer(pause)
+			defer timer.Stop()
+		} else {
+			timer.Reset(pause)
+		}
+		select {
+		case <-changed:
+		case <-timer.C:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// read finds a run. The channel is nil unless this process executes it. With
+// fresh, it first catches up with what other processes have done.
+func (e *Engine) read(ctx context.Context, tenant, id string, fresh bool) (*store.Record, <-chan struct{}, error) {
+	e.mu.Lock()
+	a, kept := e.attempts[id], e.recent.byID[id]
+	e.mu.Unlock()
+	if a != nil && a.tenant.name == tenant {
+		if fresh && a.waiting() {
+			a.readWaits(ctx)
+		}
+		record, changed := a.snapshot()
+		if record.Status.Ended() || e.attempt(id) == a {
+			return record, changed, nil
+		}
+		// It ended or left in between, and will announce nothing more.
+		return e.read(ctx, tenant, id, false)
+	}
+	if kept != nil && kept.Tenant == tenant {
+		return kept, nil, nil
+	}
+	record, err := e.store.Run(ctx, tenant, id)
+	if err == nil && fresh && record.Status == run.Running {
+		// Its owner may have died.
+		e.look(ctx)
+		return e.read(ctx, tenant, id, false)
+	}
+	return record, nil, err
+}
+
+// Runs lists a tenant's runs, newest first, without their data.
+func (e *Engine) Runs(ctx context.Context, tenant string, filter store.Filter) ([]*store.Record, error) {
+	e.look(ctx)
+	if err := e.store.Flush(ctx); err != nil {
+		return nil, err
+	}
+	return e.store.Runs(ctx, tenant, filter)
+}
+
+// Printed follows the output in the records that a Watch is given.
+type Printed struct{ stdout, stderr int }
+
+// Next returns what a run has printed since the last call. Text that a later
+// attempt prints again is not returned twice.
+func (p *Printed) Next(record *store.Record) (stdout, stderr string) {
+	return fresh(record.Stdout, &p.stdout), fresh(record.Stderr, &p.stderr)
+}
+
+func fresh(text string, seen *int) string {
+	if len(text) <= *seen {
+		return ""
+	}
+	text, *seen = text[*seen:], len(text)
+	return text
+}

@@ -1,0 +1,161 @@
+// Package engine is a run's life: admit, check, execute, wait and resume. It
+// also keeps sessions. It knows no transport.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/secret"
+	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/upstream"
+)
+
+// Options configure an Engine.
+type Options struct {
+	Config   *config.Config
+	Store    *store.Store
+	Redactor *secret.Redactor
+	Log      *slog.Logger
+	// Version is what upstreams are told.
+	Version string
+	// Serves is set in a server, which starts its upstreams ahead of need and
+	// goes on with runs that other processes left. A command does neither.
+	Serves bool
+	// Placer, if set, decides where durable runs execute.
+	Placer Placer
+}
+
+// Placer finds a node for a durable run, which that node then passes to Attempt.
+type Placer interface {
+	// Place sees to it that a stored run that can go on does. It may be repeated.
+	Place(ctx context.Context, runID string) error
+}
+
+// Engine executes the runs of all tenants.
+type Engine struct {
+	options Options
+	store   *store.Store
+	log     *slog.Logger
+	config  atomic.Pointer[config.Config]
+
+	// ctx ends when the engine closes.
+	ctx        context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	// executing counts the attempts whose goroutines have not returned.
+	executing sync.WaitGroup
+
+	// tenantsMu also guards shared.
+	tenantsMu sync.Mutex
+	tenants   map[string]*tenant
+	shared    map[string]*upstream.Set
+
+	mu       sync.Mutex
+	attempts map[string]*attempt
+	// parked are the waiting runs that this process let go of, and may take up again.
+	parked   map[string]bool
+	draining bool
+	recent   recent
+
+	patrol patrol
+}
+
+// New starts an engine. Its error is a mistake in the config.
+func New(options Options) (*Engine, error) {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	if options.Redactor == nil {
+		options.Redactor = secret.NewRedactor(options.Config)
+	}
+	if err := checkRules(options.Config); err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		options: options, store: options.Store, log: options.Log,
+		tenants: map[string]*tenant{}, shared: map[string]*upstream.Set{},
+		attempts: map[string]*attempt{}, parked: map[string]bool{},
+	}
+	e.config.Store(options.Config)
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.background.Go(e.keepPatrolling)
+	e.background.Go(e.keepHouse)
+	return e, nil
+}
+
+// Config returns the settings in force.
+func (e *Engine) Config() *config.Config { return e.config.Load() }
+
+// Store returns the store, for reading what the engine has no method for.
+func (e *Engine) Store() *store.Store { return e.store }
+
+// ErrDraining is in the chain of the error that refuses a run while the engine stops.
+var ErrDraining = errors.New("the server is stopping")
+
+// Draining reports whether the engine has stopped taking runs.
+func (e *Engine) Draining() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.draining
+}
+
+func (e *Engine) attempt(id string) *attempt {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.attempts[id]
+}
+
+func (e *Engine) allAttempts() []*attempt {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Collect(maps.Values(e.attempts))
+}
+
+// Drain refuses new runs, and gives the others until ctx ends to finish. Then
+// durable and waiting runs are left for the next server, and the rest are interrupted.
+func (e *Engine) Drain(ctx context.Context) {
+	e.mu.Lock()
+	e.draining = true
+	e.mu.Unlock()
+	for ctx.Err() == nil && slices.ContainsFunc(e.allAttempts(), (*attempt).working) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	for _, a := range e.allAttempts() {
+		a.cancel(errStopping)
+	}
+	e.executing.Wait()
+}
+
+// Close ends every run at once, then every guest and upstream. It leaves the store open.
+func (e *Engine) Close() {
+	e.stop()
+	e.Drain(e.ctx)
+	e.background.Wait()
+	var closing sync.WaitGroup
+	for _, t := range e.allTenants() {
+		closing.Go(t.close)
+	}
+	e.tenantsMu.Lock()
+	for _, set := range e.shared {
+		closing.Go(set.Close)
+	}
+	e.tenantsMu.Unlock()
+	closing.Wait()
+}
+
+// Refused returns the Run that stands for a request which was not taken.
+func Refused(err error) *run.Run {
+	return &run.Run{Status: run.Failed, Error: run.AsError(err)}
+}

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// readScript drops a Markdown fence, keeping the line numbers. Where neither
+// the request nor the fence names the language, it is guessed from the code.
+func readScript(code string, language run.Language) (bare string, _ run.Language, guessed bool) {
+	bare, tag := unfence(strings.TrimPrefix(code, "\ufeff"))
+	if language == "" {
+		language, _ = run.ParseLanguage(strings.TrimRight(tag, "3x")) // python3, tsx
+	}
+	if language != "" {
+		return bare, language, false
+	}
+	return bare, guess(bare), true
+}
+
+func unfence(code string) (bare, tag string) {
+	trimmed := strings.TrimSpace(code)
+	if !strings.HasPrefix(trimmed, "```") && !strings.HasPrefix(trimmed, "~~~") {
+		return code, ""
+	}
+	info := strings.TrimLeft(trimmed, trimmed[:1])
+	fence := trimmed[:len(trimmed)-len(info)]
+	before := strings.Repeat("\n", strings.Count(code[:strings.Index(code, fence)], "\n"))
+	info, body, manyLines := strings.Cut(info, "\n")
+	if !manyLines {
+		return before + strings.TrimSpace(strings.TrimSuffix(info, fence)), ""
+	}
+	if words := strings.Fields(info); len(words) > 0 {
+		tag = words[0]
+	}
+	return before + "\n" + strings.TrimSuffix(body, fence), tag
+}
+
+// guessBytes is how much of a script is read to tell its language.
+const guessBytes = 16 << 10
+
+// marks are forms that only one of the languages has.
+var marks = sync.OnceValue(func() (m struct{ text, python, script *regexp.Regexp }) {
+	m.text = regexp.MustCompile(`(?s)""".*?"""|'''.*?'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`]*`" + `|/\*.*?\*/|(?m:(?:^|[\s;])(?:#|// ?[A-Za-z]+ [A-Za-z])[^\n]*|^\s*//[^\n]*)`)
+	m.python = regexp.MustCompile(`(?m)^\s*(?:(?:async )?def \w+\s*\(|from [\w.]+ import |import [\w., ]+$|(?:elif|with|except|raise|for \w[\w, ]* in)\b|(?:if|while|else|try|class)\b[^{;\n]*:\s*$)` +
+		`|(?:^|[^.\w])(?:print|len|range|sorted|lambda|None|True|False)\b|[\])\w] for [\w(][\w, ()]* in |\(\w+=[^=>]|\bf""|(?:^|\s)#`)
+	m.script = regexp.MustCompile(`\b(?:const|let|var)\s+[\w$\[{]|=>|===|!==|&&|\|\||\?\.|\?\?|\bfunction\b[\s*]*[\w$]*\s*\(|\b(?:console|JSON|Math|Object|Promise|Array|Date)\.` +
+		`|(?:^|[^.\w])(?:null|undefined|true|false|typeof)\b|\bnew [A-Z]|\.length\b|\(\s*\{\s*[A-Za-z_]\w*\s*:|\breturn \{\s*[A-Za-z_]\w*\s*:|\bcontext\.\w+\b(?:[^(]|$)|\bfrom ""|\bexport\s|\)\s*\{|` + "``" + `|/\*\*/`)
+	return m
+})
+
+// guess tells a script's language from its look, and says Python where both fit.
+func guess(code string) run.Language {
+	m := marks()
+	skeleton := m.text.ReplaceAllStringFunc(code[:min(len(code), guessBytes)], func(text string) string {
+		switch strings.TrimLeft(text, " \t\r\n;")[0] {
+		case '#':
+			return " #"
+		case '/':
+			return " /**/"
+		case '`':
+			return "``"
+		}
+		return `""`
+	})
+	if len(m.script.FindAllStringIndex(skeleton, -1)) > len(m.python.FindAllStringIndex(skeleton, -1)) {
+		return run.TypeScript
+	}
+	return run.Python
+}
+
+func otherLanguage(language run.Language) run.Language {
+	if language == run.Python {
+		return run.TypeScript
+	}
+	return run.Python
+}

@@ -1,0 +1,243 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/glovebox/glovebox/internal/broker"
+	"github.com/glovebox/glovebox/internal/builtin"
+	"github.com/glovebox/glovebox/internal/catalog"
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/memory"
+	"github.com/glovebox/glovebox/internal/policy"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox"
+	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/upstream"
+)
+
+// tenant is all that one tenant has of its own. It is made on first use.
+type tenant struct {
+	engine    *Engine
+	name      string
+	upstreams *upstream.Set
+	builtins  *builtin.Tools
+	usage     *catalog.Usage
+	memory    *memory.Memory
+	gate      gate
+	sessions  sessions
+	setup     atomic.Pointer[setup]
+}
+
+// setup is what a tenant's settings decide. A run keeps the one that it started with.
+type setup struct {
+	*config.Tenant
+	imports []string
+	broker  *broker.Broker
+	guests  *guests
+}
+
+// guests is a sandbox that closes when a change of config has replaced it and its last run is over.
+type guests struct {
+	*sandbox.Sandbox
+	options sandbox.Options
+
+	mu      sync.Mutex
+	users   int
+	retired bool
+}
+
+// use reports false if the sandbox has been replaced.
+func (g *guests) use() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.retired {
+		g.users++
+	}
+	return !g.retired
+}
+
+func (g *guests) done(retire bool) {
+	g.mu.Lock()
+	g.users--
+	g.retired = g.retired || retire
+	last := g.users == 0
+	g.mu.Unlock()
+	if last {
+		g.Close()
+	}
+}
+
+// useSetup returns the setup in force, whose guests the caller must be done with.
+func (t *tenant) useSetup() *setup {
+	for {
+		if s := t.setup.Load(); s.guests.use() {
+			return s
+		}
+	}
+}
+
+func checkRules(c *config.Config) error {
+	for _, settings := range append(slices.Collect(maps.Values(c.Tenants)), &c.Tenant) {
+		if _, err := policy.New(settings.Rules, c.OPA); err != nil {
+			return fmt.Errorf("%s: %w", c.Paths.Config, err)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) tenant(name string) *tenant {
+	e.tenantsMu.Lock()
+	defer e.tenantsMu.Unlock()
+	if t := e.tenants[name]; t != nil {
+		return t
+	}
+	c := e.Config()
+	t := &tenant{engine: e, name: name, usage: catalog.NewUsage(), memory: memory.New(e.store, name)}
+	if learned, err := t.usageShelf().LoadAll(e.ctx); err == nil {
+		t.usage.Restore(learned)
+	}
+	t.upstreams = e.startUpstreams(name, ownServers(c.For(name)))
+	t.builtins = builtin.New(builtin.Options{
+		Tenant: name, Store: e.store, Memory: t.memory,
+		Run: func(ctx context.Context, id string) (*store.Record, error) { return e.Run(ctx, name, id) },
+		ReadScript: func(code string, language run.Language) (string, run.Language) {
+			code, language, _ = readScript(code, language)
+			return code, language
+		},
+	})
+	t.configure(c)
+	e.tenants[name] = t
+	return t
+}
+
+func (e *Engine) allTenants() []*tenant {
+	e.tenantsMu.Lock()
+	defer e.tenantsMu.Unlock()
+	return slices.Collect(maps.Values(e.tenants))
+}
+
+func ownServers(settings *config.Tenant) []config.Server {
+	return slices.DeleteFunc(slices.Clone(settings.Servers), func(s config.Server) bool { return s.Shared })
+}
+
+func (e *Engine) startUpstreams(tenant string, servers []config.Server) *upstream.Set {
+	c := e.Config()
+	return upstream.Start(upstream.Options{
+		Servers: servers, Tenant: tenant, Paths: c.Paths, MessageBytes: c.For(tenant).Limits.MessageBytes,
+		Cache: e.store.Shelf("catalog " + tenant), Redactor: e.options.Redactor, Log: e.log, Version: e.options.Version, Lazy: !e.options.Serves,
+	})
+}
+
+// sharedKey is the same for servers that are defined alike.
+func sharedKey(server config.Server) string {
+	definition, _ := json.Marshal(server) // It holds only strings, numbers and lists.
+	sum := sha256.Sum256(definition)
+	return string(sum[:])
+}
+
+// configure gives the tenant a setup for c. The caller holds tenantsMu, and has checked the rules.
+func (t *tenant) configure(c *config.Config) {
+	e, settings := t.engine, c.For(t.name)
+	sources := []broker.Source{t.upstreams}
+	for _, server := range settings.Servers {
+		if !server.Shared {
+			continue
+		}
+		key := sharedKey(server)
+		if e.shared[key] == nil {
+			e.shared[key] = e.startUpstreams(run.DefaultTenant, []config.Server{server})
+		}
+		sources = append(sources, e.shared[key])
+	}
+	rules, _ := policy.New(settings.Rules, c.OPA)
+	next := &setup{Tenant: settings, imports: c.Imports, broker: broker.New(broker.Options{
+		Sources: append(sources, t.builtins), Policy: rules, Usage: t.usage, Redactor: e.options.Redactor, Log: e.log,
+	})}
+	options := sandbox.Options{Python: c.Python, Node: c.Node, Isolation: c.Isolation, Limits: settings.Limits, Paths: c.Paths, Log: e.log}
+	old := t.setup.Load()
+	if old != nil && reflect.DeepEqual(old.guests.options, options) {
+		next.guests = old.guests
+	} else {
+		next.guests = &guests{Sandbox: sandbox.New(options), options: options, users: 1}
+	}
+	t.setup.Store(next)
+	t.gate.resize(settings.Limits)
+	if old != nil && old.guests != next.guests {
+		e.background.Go(func() { old.guests.done(true) })
+	}
+	if e.options.Serves && len(settings.Rules) > 0 {
+		e.background.Go(func() { t.reportIdleRules(next) })
+	}
+}
+
+// reportIdleRules warns of rules that protect nothing, such as a deny with a misspelt name.
+func (t *tenant) reportIdleRules(s *setup) {
+	if s.broker.Await(t.engine.ctx) != nil {
+		return
+	}
+	for _, rule := range s.idleRules() {
+		t.engine.log.Warn("a rule matches no tool", "tools", rule.Tools, "line", rule.Line, "tenant", t.name)
+	}
+}
+
+func (s *setup) idleRules() []config.Rule {
+	var tools []*run.Tool
+	for _, server := range s.broker.Servers() {
+		tools = append(tools, server.Tools...)
+	}
+	return s.broker.Policy.Unmatched(tools)
+}
+
+// Reload applies a changed config to the runs that start from now on. With an error, nothing changes.
+func (e *Engine) Reload(c *config.Config) error {
+	if err := checkRules(c); err != nil {
+		return err
+	}
+	e.options.Redactor.AddConfig(c)
+	e.tenantsMu.Lock()
+	defer e.tenantsMu.Unlock()
+	e.config.Store(c)
+	wanted := map[string]bool{}
+	for name, t := range e.tenants {
+		t.upstreams.Update(ownServers(c.For(name)))
+		t.configure(c)
+		for _, server := range c.For(name).Servers {
+			wanted[sharedKey(server)] = true
+		}
+	}
+	for key, set := range e.shared {
+		if !wanted[key] {
+			delete(e.shared, key)
+			e.background.Go(set.Close)
+		}
+	}
+	return nil
+}
+
+func (t *tenant) usageShelf() store.Shelf { return t.engine.store.Shelf("usage " + t.name) }
+
+// saveUsage keeps what was learned of the tools. Lost, it is learned again.
+func (t *tenant) saveUsage() {
+	ctx, cancel := context.WithTimeout(context.Background(), storeWithin)
+	defer cancel()
+	if err := t.usageShelf().SaveAll(ctx, t.usage.Changed()); err != nil {
+		t.engine.log.Debug("cannot save result shapes", "error", err)
+	}
+}
+
+func (t *tenant) close() {
+	var closing sync.WaitGroup
+	closing.Go(t.upstreams.Close)
+	closing.Go(t.saveUsage)
+	t.sessions.close()
+	t.setup.Load().guests.Close()
+	closing.Wait()
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/glovebox/glovebox/internal/catalog"
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/policy"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox"
+)
+
+func (t *tenant) scope() policy.Scope {
+	return policy.Scope{Tenant: t.name, Level: t.setup.Load().Level}
+}
+
+// Search finds a tenant's tools, and points to a past script that fits the query well.
+func (e *Engine) Search(ctx context.Context, tenant string, query catalog.Query) (catalog.Found, error) {
+	t := e.tenant(tenant)
+	tools := t.setup.Load().broker
+	found, err := tools.Search(ctx, t.scope(), query)
+	if err != nil || query.Text == "" || query.Detail == "ids" || tools.Catalog().ByID(query.Text) != nil {
+		return found, err
+	}
+	if tool := tools.Catalog().ByID("glovebox.query_memory"); tool != nil && tools.Visible(t.scope())(tool) {
+		if pointer := t.memory.Pointer(ctx, query.Text); pointer != "" {
+			found.Text += "\n\n" + pointer
+		}
+	}
+	return found, nil
+}
+
+// Catalog returns a tenant's tools as they stand, without waiting for any server.
+func (e *Engine) Catalog(tenant string) *catalog.Catalog {
+	return e.tenant(tenant).setup.Load().broker.Catalog()
+}
+
+// Servers returns a tenant's servers as they stand, without the tools that are always denied.
+func (e *Engine) Servers(tenant string) []*run.Server {
+	t := e.tenant(tenant)
+	tools := t.setup.Load().broker
+	visible := tools.Visible(t.scope())
+	var servers []*run.Server
+	for _, server := range tools.Servers() {
+		shown := *server
+		shown.Tools = slices.DeleteFunc(slices.Clone(server.Tools), func(tool *run.Tool) bool { return !visible(tool) })
+		servers = append(servers, &shown)
+	}
+	return servers
+}
+
+// AwaitServers waits until each of a tenant's servers has ended its start, well or badly.
+func (e *Engine) AwaitServers(ctx context.Context, tenant string) error {
+	return e.tenant(tenant).setup.Load().broker.Await(ctx)
+}
+
+// IdleRules lists a tenant's rules that match none of its tools.
+func (e *Engine) IdleRules(tenant string) []config.Rule {
+	return e.tenant(tenant).setup.Load().idleRules()
+}
+
+// Warm starts a tenant's upstreams and readies its guests, in the background.
+func (e *Engine) Warm(tenant string) {
+	e.background.Go(func() {
+		s := e.tenant(tenant).useSetup()
+		defer s.guests.done(false)
+		for _, language := range []run.Language{run.Python, run.TypeScript} {
+			s.guests.Warm(language, s.rights(s.Level, nil))
+		}
+	})
+}
+
+// Walls tries each wall of the sandbox.
+func (e *Engine) Walls(ctx context.Context) []sandbox.Wall {
+	s := e.tenant(run.DefaultTenant).useSetup()
+	defer s.guests.done(false)
+	return s.guests.Walls(ctx)
+}
+
+// TryGuest reports why a guest for a language cannot start, if it cannot.
+func (e *Engine) TryGuest(ctx context.Context, language run.Language) error {
+	s := e.tenant(run.DefaultTenant).useSetup()
+	defer s.guests.done(false)
+	guest, err := s.guests.Guest(ctx, language, s.rights(s.Level, nil))
+	if err == nil {
+		guest.Release(true)
+	}
+	return err
+}

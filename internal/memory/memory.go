@@ -1,0 +1,242 @@
+// Package memory finds past runs that fit a task, and the patterns in them.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/rank"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+const (
+	// maxEpisodes is how many of the latest runs are remembered.
+	maxEpisodes = 2000
+	// lateBy is how long after its end a run may reach the store.
+	lateBy = 5 * time.Second
+	// reloadEvery is how soon runs that history has pruned are forgotten.
+	reloadEvery = time.Minute
+	// pointerLag is how old what a search points to may be, so that searches need not ask the store.
+	pointerLag = 2 * time.Second
+)
+
+// Episode is a past run. Its code is data: nothing here runs it.
+type Episode struct {
+	ID         string       `json:"id"`
+	Task       string       `json:"task"`
+	Domain     string       `json:"domain,omitempty"`
+	TaskType   string       `json:"task_type,omitempty"`
+	Language   run.Language `json:"language"`
+	Code       string       `json:"code"`
+	Tools      []string     `json:"tools"`
+	Status     run.Status   `json:"status"`
+	Error      string       `json:"error,omitempty"`
+	DurationMs float64      `json:"duration_ms"`
+	Time       time.Time    `json:"time"`
+
+	errorKind run.Kind
+	// resumes is the id of the run that it resumed.
+	resumes string
+}
+
+// Memory is one tenant's episodes, read from the store when first needed.
+type Memory struct {
+	store  *store.Store
+	tenant string
+	stale  atomic.Bool
+
+	mu sync.Mutex
+	// episodes are newest first. The list is replaced, never changed.
+	episodes     []*Episode
+	index        *rank.Index
+	loaded, read time.Time
+}
+
+// New returns a tenant's memory.
+func New(from *store.Store, tenant string) *Memory { return &Memory{store: from, tenant: tenant} }
+
+// Stale says that the store has a run which memory has not read.
+func (m *Memory) Stale() { m.stale.Store(true) }
+
+// refresh reads the runs that have ended since the last time. The caller holds mu.
+func (m *Memory) refresh(ctx context.Context) error {
+	m.stale.Store(false)
+	now, since, kept := time.Now(), m.read.Add(-lateBy), m.episodes
+	reload := now.Sub(m.loaded) > reloadEvery
+	if reload {
+		since, kept = time.Time{}, nil
+	}
+	records, err := m.store.Episodes(ctx, m.tenant, since, maxEpisodes)
+	if err != nil {
+		return err
+	}
+	known := map[string]bool{}
+	for _, episode := range kept {
+		known[episode.ID] = true
+	}
+	var added []*Episode
+	for _, record := range records {
+		if !known[record.ID] {
+			added = append(added, episodeOf(record))
+		}
+	}
+	if m.read = now; reload {
+		m.loaded = now
+	}
+	if reload || len(added) > 0 {
+		all := append(added, kept...)
+		m.episodes, m.index = all[:min(len(all), maxEpisodes)], nil
+	}
+	return nil
+}
+
+func episodeOf(r *store.Record) *Episode {
+	episode := &Episode{
+		ID: r.ID, Task: r.Spec.Task, Domain: r.Spec.Domain, TaskType: r.Spec.TaskType, Language: r.Spec.Language, Code: r.Spec.Code,
+		Tools: append([]string{}, r.Trace.Sequence...), Status: r.Status, DurationMs: r.DurationMs, Time: r.Ended.Truncate(time.Second), resumes: r.Spec.Resume,
+	}
+	if r.Error != nil {
+		const errorBytes = 200
+		message, _, _ := strings.Cut(r.Error.Message, "\n")
+		episode.errorKind, episode.Error = r.Error.Kind, strings.ToValidUTF8(message[:min(len(message), errorBytes)], "")
+	}
+	return episode
+}
+
+// ranked returns the episodes that share a word with the query, best first. The caller holds mu.
+func (m *Memory) ranked(query string) []*Episode {
+	if strings.TrimSpace(query) == "" {
+		return slices.Clone(m.episodes)
+	}
+	if m.index == nil {
+		const codeBytes = 1000
+		docs := make([][]rank.Field, len(m.episodes))
+		for i, e := range m.episodes {
+			docs[i] = []rank.Field{
+				{Text: e.Task, Weight: 4}, {Text: strings.Join(e.Tools, " "), Weight: 2},
+				{Text: e.Domain + " " + e.TaskType, Weight: 1}, {Text: e.Code[:min(len(e.Code), codeBytes)], Weight: 0.25},
+			}
+		}
+		m.index = rank.New(docs)
+	}
+	hits := m.index.Search(query)
+	for i, hit := range hits {
+		if m.episodes[hit.Doc].Status != run.OK {
+			// What failed is worth knowing, after what worked.
+			hits[i].Score /= 2
+		}
+	}
+	slices.SortStableFunc(hits, func(a, b rank.Hit) int { return cmp.Compare(b.Score, a.Score) })
+	found := make([]*Episode, len(hits))
+	for i, hit := range hits {
+		found[i] = m.episodes[hit.Doc]
+	}
+	return found
+}
+
+// current returns the episodes that fit a query, with every run that has ended by now.
+func (m *Memory) current(ctx context.Context, query, domain, taskType string) ([]*Episode, error) {
+	if err := m.store.Flush(ctx); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.refresh(ctx); err != nil {
+		return nil, err
+	}
+	// A run that gave no label may be of any kind.
+	fits := func(label, wanted string) bool {
+		return wanted == "" || label == "" || strings.EqualFold(label, wanted)
+	}
+	return slices.DeleteFunc(m.ranked(query), func(e *Episode) bool { return !fits(e.Domain, domain) || !fits(e.TaskType, taskType) }), nil
+}
+
+// Query is the arguments of query_memory.
+type Query struct {
+	Query    string `json:"query"`
+	Domain   string `json:"domain"`
+	TaskType string `json:"task_type"`
+	Limit    int    `json:"limit"`
+}
+
+// Recollection is what memory has on a task.
+type Recollection struct {
+	Episodes []Episode `json:"episodes"`
+	Patterns []Pattern `json:"patterns"`
+	Insights Insights  `json:"insights"`
+}
+
+// Insights sum up all the episodes that fit, and not only those shown.
+type Insights struct {
+	TotalEpisodes    int     `json:"total_episodes"`
+	RelevantPatterns int     `json:"relevant_patterns"`
+	SuccessRate      float64 `json:"success_rate"`
+}
+
+// Recall finds the episodes that fit a task. Of runs with the same script and outcome, it shows the latest.
+func (m *Memory) Recall(ctx context.Context, query Query) (*Recollection, error) {
+	found, err := m.current(ctx, query.Query, query.Domain, query.TaskType)
+	if err != nil {
+		return nil, err
+	}
+	limit, patterns := limitOr(query.Limit, 5), mine(found)
+	recollection := &Recollection{
+		Episodes: []Episode{}, Patterns: patterns[:min(limit, len(patterns))],
+		Insights: Insights{TotalEpisodes: len(found), RelevantPatterns: len(patterns), SuccessRate: successRate(found)},
+	}
+	shown := map[[3]string]bool{}
+	for _, episode := range found {
+		alike := [3]string{episode.Task, episode.Code, string(episode.Status)}
+		if shown[alike] || len(shown) == limit {
+			continue
+		}
+		shown[alike] = true
+		// The list has only the start of a long script. A run that is gone has been pruned.
+		if whole, err := m.store.Run(ctx, m.tenant, episode.ID); err == nil {
+			recollection.Episodes = append(recollection.Episodes, *episodeOf(whole))
+		}
+	}
+	return recollection, nil
+}
+
+func limitOr(limit, otherwise int) int {
+	const most = 100
+	if limit <= 0 {
+		return otherwise
+	}
+	return min(limit, most)
+}
+
+// Pointer returns a line for a search reply if a script that worked was for much the same task, and else nothing.
+func (m *Memory) Pointer(ctx context.Context, query string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if (m.stale.Load() || time.Since(m.read) > pointerLag) && m.refresh(ctx) != nil {
+		return ""
+	}
+	const looked, taskRunes = 5, 100
+	asked := slices.Compact(slices.Sorted(slices.Values(rank.Terms(query))))
+	if len(asked) < 2 || len(m.episodes) == 0 {
+		return ""
+	}
+	found := m.ranked(query)
+	for _, episode := range found[:min(looked, len(found))] {
+		task, shared := rank.Terms(episode.Task), 0
+		for _, term := range asked {
+			if slices.Contains(task, term) {
+				shared++
+			}
+		}
+		if episode.Status == run.OK && len(episode.Tools) > 0 && 3*shared >= 2*len(asked) {
+			return fmt.Sprintf("A script that worked before may fit (%s). Read it with glovebox.query_memory, query %.*q.", episode.ID, taskRunes, episode.Task)
+		}
+	}
+	return ""
+}
