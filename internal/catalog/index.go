@@ -10,12 +10,13 @@ import (
 )
 
 // How much a word counts, by where it stands in a tool's definition.
-var (
-	nameWeight        = 3.0
-	serverWeight      = 1.0
-	descriptionWeight = 1.0
-	parameterWeight   = 0.5
-	aboutServerWeight = 0.5
+// The opening of a description counts twice, as it says what the tool is for.
+const (
+	nameWeight        = 2.5
+	serverWeight      = 1.5
+	descriptionWeight = 1
+	parameterWeight   = 0.7
+	asideWeight       = 0.5
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	longestIndexed = 4000
 	// longestAboutServer does the same for a server's instructions, which every one of its tools takes on.
 	longestAboutServer = 600
+	// nameBonus favours list_issues over list_issue_comments for a query about listing issues.
+	nameBonus = 0.4
 	// builtinShare marks down built-in tools, whose everyday words would else crowd out the user's own.
 	builtinShare = 0.6
 	// usePrior is the most that use adds to a score: enough to settle near ties, and no more.
@@ -42,7 +45,8 @@ type index struct {
 func newIndex(servers []*run.Server) *index {
 	x := &index{byFoldedID: map[string][]int{}, byFoldedName: map[string][]int{}}
 	var docs [][]rank.Field
-	for _, server := range servers {
+	var groups []int
+	for group, server := range servers {
 		about := clip(server.Description, longestAboutServer)
 		for _, tool := range server.Tools {
 			at, id, name := len(docs), fold(tool.ID()), fold(tool.Name)
@@ -51,32 +55,35 @@ func newIndex(servers []*run.Server) *index {
 			if server.Name == run.BuiltinServer {
 				x.builtin = append(x.builtin, at)
 			}
-			docs = append(docs, []rank.Field{
+			names, notes := parameterText(tool)
+			groups, docs = append(groups, group), append(docs, []rank.Field{
 				{Text: tool.Name, Weight: nameWeight},
 				{Text: server.Name, Weight: serverWeight},
-				{Text: tool.Title, Weight: descriptionWeight},
-				{Text: clip(tool.Description, longestIndexed), Weight: descriptionWeight},
-				{Text: parameterText(tool), Weight: parameterWeight},
-				{Text: about, Weight: aboutServerWeight},
+				{Text: summary(tool), Weight: descriptionWeight},
+				{Text: clip(tool.Title+" "+tool.Description, longestIndexed), Weight: descriptionWeight},
+				{Text: names, Weight: parameterWeight},
+				{Text: notes, Weight: asideWeight},
+				{Text: about, Weight: asideWeight},
 			})
 		}
 	}
-	x.tools = rank.New(docs)
+	x.tools = rank.NewWith(docs, rank.Options{Groups: groups, NameBonus: nameBonus})
 	return x
 }
 
-// parameterText returns the names, descriptions and choices of a tool's parameters.
-func parameterText(tool *run.Tool) string {
-	var text strings.Builder
+// parameterText returns the names of a tool's parameters, and their descriptions and choices.
+func parameterText(tool *run.Tool) (names, notes string) {
+	var named, noted strings.Builder
 	for _, f := range parameters(readSchema(tool.InputSchema)).Fields {
-		text.WriteString(f.Name + " " + f.about + " ")
+		named.WriteString(f.Name + " ")
+		noted.WriteString(f.about + " ")
 		for _, option := range f.Shape.options() {
 			if option.is(kindLiteral) {
-				text.WriteString(option.literal)
+				noted.WriteString(option.literal)
 			}
 		}
 	}
-	return clip(text.String(), longestIndexed)
+	return clip(named.String(), longestIndexed), clip(noted.String(), longestIndexed)
 }
 
 // ranked returns the best tools for text among those that keep accepts. One that text spells out comes first.
@@ -100,14 +107,12 @@ func (c *Catalog) ranked(text string, limit int, keep func(*run.Tool) bool) []*r
 			scores[at] += steps * step
 		}
 	}
-	if folded := fold(text); folded != "" && !strings.Contains(text, " ") {
-		// One plain word is a topic, even if some tool is named so.
-		if len(rank.Words(text)) > 1 {
-			lift(1, x.byFoldedName[folded]...)
-			for _, prefix := range []string{"", "tools", "mcp"} {
-				if id, ok := strings.CutPrefix(folded, prefix); ok {
-					lift(2, x.byFoldedID[id]...)
-				}
+	// One plain word is a topic, even if some tool is named so.
+	if folded := fold(text); !strings.Contains(text, " ") && len(rank.Words(text)) > 1 {
+		lift(1, x.byFoldedName[folded]...)
+		for _, prefix := range []string{"", "tools", "mcp"} {
+			if id, ok := strings.CutPrefix(folded, prefix); ok {
+				lift(2, x.byFoldedID[id]...)
 			}
 		}
 	}

@@ -55,12 +55,17 @@ func opening(text string, limit int) string {
 	}
 	for end := limit; end > limit/6; end-- {
 		head := text[:end]
-		stop := text[end] == ' ' && strings.HasSuffix(head, ".") && !strings.HasSuffix(head, "e.g.") && !strings.HasSuffix(head, "i.e.")
-		if stop || strings.HasSuffix(head, "。") {
+		if text[end] == ' ' && endsSentence(head) || strings.HasSuffix(head, "。") {
 			return head
 		}
 	}
 	return clip(text, limit)
+}
+
+// endsSentence tells a full stop from the dot of an abbreviation, or of a number in a list.
+func endsSentence(text string) bool {
+	word, dotted := strings.CutSuffix(text[strings.LastIndexAny(text, " (")+1:], ".")
+	return dotted && len(word) > 1 && word != "e.g" && word != "i.e" && word != "vs"
 }
 
 // quote writes a string literal that Python, TypeScript and JSON all read alike.

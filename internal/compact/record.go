@@ -20,8 +20,8 @@ const (
 	// summaryBytes is about 100 tokens of JSON, and previewBytes about 400 more of prose.
 	summaryBytes = 400
 	previewBytes = 1700
-	// titleWeight is how many times a word of a record's id or title counts for a query.
-	titleWeight = 3
+	// titleWeight is how many more times a word of a record's id or title counts for a query.
+	titleWeight = 2
 	// deepestRanked is how far into a record a query looks.
 	deepestRanked = 16
 )
@@ -147,27 +147,30 @@ func summarise(all []member, index int, preview bool) gjson.Result {
 
 // document returns the text by which a query ranks a list's item, or an object's key and value.
 func document(m member) []rank.Field {
-	fields := []rank.Field{{Text: m.key.Str, Weight: titleWeight}}
+	heading := m.key.Str
 	if m.value.IsObject() {
 		all := members(m.value)
 		for _, at := range slices.Compact([]int{idOf(all), titleOf(all)}) {
 			if at >= 0 {
-				fields = append(fields, rank.Field{Text: all[at].value.String(), Weight: titleWeight - 1})
+				heading += " " + all[at].value.String()
 			}
 		}
 	}
-	return appendScalars(fields, m.value, deepestRanked)
+	var body strings.Builder
+	writeScalars(&body, m.value, deepestRanked)
+	return []rank.Field{{Text: heading, Weight: titleWeight}, {Text: body.String(), Weight: 1}}
 }
 
-func appendScalars(fields []rank.Field, value gjson.Result, depth int) []rank.Field {
+func writeScalars(out *strings.Builder, value gjson.Result, depth int) {
 	switch {
 	case value.Type == gjson.String:
-		return append(fields, rank.Field{Text: value.Str, Weight: 1})
+		out.WriteString(value.Str)
 	case value.Type == gjson.Number, value.Type == gjson.JSON && depth == 0:
-		return append(fields, rank.Field{Text: value.Raw, Weight: 1})
+		out.WriteString(value.Raw)
+	default:
+		for _, m := range members(value) {
+			writeScalars(out, m.value, depth-1)
+		}
 	}
-	for _, m := range members(value) {
-		fields = appendScalars(fields, m.value, depth-1)
-	}
-	return fields
+	out.WriteByte(' ')
 }

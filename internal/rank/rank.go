@@ -7,14 +7,8 @@ import (
 	"slices"
 )
 
-// The usual constants of BM25: how soon repeats of a term stop counting, and
-// how much a long document is marked down.
-const (
-	saturation   = 1.2
-	lengthWeight = 0.75
-)
-
-// Field is a part of a document. Each of its words counts Weight times.
+// Field is a part of a document. Each of its words counts Weight times. Its
+// length is judged against the fields at the same position in other documents.
 type Field struct {
 	Text   string
 	Weight float64
@@ -32,95 +26,50 @@ type Index struct {
 	size     int
 	terms    map[string]int32
 	postings [][]posting
+	// nameBonus is Options.NameBonus.
+	nameBonus float64
 }
 
 // posting holds all that one term adds to one document's score, so that a search only sums.
 type posting struct {
 	doc   int32
 	score float32
-}
-
-// New indexes docs, each of which is a list of fields.
-func New(docs [][]Field) *Index {
-	x := &Index{size: len(docs), terms: map[string]int32{}}
-	// Stemming is most of the cost, and most words come again.
-	known := map[string]int32{}
-	lengths, total := make([]float64, len(docs)), 0.0
-	for doc, fields := range docs {
-		for _, field := range fields {
-			if field.Weight <= 0 {
-				continue
-			}
-			eachToken(field.Text, func(token string) {
-				id, ok := known[token]
-				if !ok {
-					id = x.intern(term(token))
-					known[token] = id
-				}
-				if id >= 0 {
-					x.count(id, int32(doc), float32(field.Weight))
-					lengths[doc] += field.Weight
-				}
-			})
-		}
-		total += lengths[doc]
-	}
-	average := total / float64(len(docs))
-	for _, list := range x.postings {
-		rarity := math.Log(1 + (float64(len(docs)-len(list))+0.5)/(float64(len(list))+0.5))
-		for i, p := range list {
-			count := float64(p.score)
-			norm := 1 - lengthWeight + lengthWeight*lengths[p.doc]/average
-			list[i].score = float32(rarity * count * (saturation + 1) / (count + saturation*norm))
-		}
-	}
-	return x
-}
-
-// intern numbers a term, and gives -1 for the empty one.
-func (x *Index) intern(term string) int32 {
-	if term == "" {
-		return -1
-	}
-	id, ok := x.terms[term]
-	if !ok {
-		id = int32(len(x.postings))
-		x.terms[term] = id
-		x.postings = append(x.postings, nil)
-	}
-	return id
-}
-
-func (x *Index) count(term, doc int32, weight float32) {
-	list := x.postings[term]
-	if n := len(list); n > 0 && list[n-1].doc == doc {
-		list[n-1].score += weight
-		return
-	}
-	x.postings[term] = append(list, posting{doc, weight})
+	// name is the share of the document's first field that this term makes up.
+	name float32
 }
 
 // Scores returns the score of every document, which is 0 if it does not match.
 func (x *Index) Scores(query string) []float64 {
-	var ids []int32
-	for _, term := range Terms(query) {
-		if id, ok := x.terms[term]; ok {
-			ids = append(ids, id)
+	type sought struct {
+		id    int32
+		share float64
+	}
+	var terms []sought
+	for _, stem := range Terms(query) {
+		forms := formsOf(stem)
+		for _, form := range forms {
+			if id, ok := x.terms[form]; ok {
+				terms = append(terms, sought{id, 1 / float64(len(forms))})
+			}
 		}
 	}
-	slices.Sort(ids)
-	scores := make([]float64, x.size)
-	for len(ids) > 0 {
-		repeats := 1
-		for repeats < len(ids) && ids[repeats] == ids[0] {
+	slices.SortFunc(terms, func(a, b sought) int { return cmp.Compare(a.id, b.id) })
+	scores, named := make([]float64, x.size), make([]float32, x.size)
+	for len(terms) > 0 {
+		term, repeats := terms[0], 1
+		for repeats < len(terms) && terms[repeats] == term {
 			repeats++
 		}
 		// A word that the query repeats matters more, but not in proportion.
-		weight := math.Sqrt(float64(repeats))
-		for _, p := range x.postings[ids[0]] {
+		weight := term.share * math.Sqrt(float64(repeats))
+		for _, p := range x.postings[term.id] {
 			scores[p.doc] += weight * float64(p.score)
+			named[p.doc] += p.name
 		}
-		ids = ids[repeats:]
+		terms = terms[repeats:]
+	}
+	for doc, share := range named {
+		scores[doc] *= 1 + x.nameBonus*float64(share)
 	}
 	return scores
 }

@@ -9,8 +9,12 @@ import (
 	"github.com/blevesearch/snowballstem/english"
 )
 
-// longestStemmed spares the stemmer hashes and other runs of letters that are no words.
-const longestStemmed = 32
+const (
+	// longestStemmed spares the stemmer hashes and other runs of letters that are no words.
+	longestStemmed = 32
+	// rootLength is how many letters kindred words share where their stems differ, as finance and financial do.
+	rootLength = 6
+)
 
 // Words splits a name into its words, in lower case: getHTMLPage2 and
 // get-html-page-2 both give get, html, page and 2.
@@ -129,6 +133,17 @@ func term(token string) string {
 	env := snowballstem.NewEnv(word)
 	english.Stem(env)
 	return env.Current()
+}
+
+// formsOf returns the terms that share a stem's weight: itself and, if it is long, its root.
+func formsOf(stem string) []string {
+	switch {
+	case stem == "":
+		return nil
+	case len(stem) < rootLength || strings.ContainsFunc(stem, func(r rune) bool { return r < 'a' || r > 'z' }):
+		return []string{stem}
+	}
+	return []string{stem, stem[:rootLength] + "*"}
 }
 
 // stopWord knows the function words of English.
