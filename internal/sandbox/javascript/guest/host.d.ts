@@ -1,0 +1,86 @@
+// What Go and the guest source know of each other. The frames' heads are those
+// of package wire, and Program is the program of translate.go.
+
+/** A value whose type only the script knows. */
+// biome-ignore lint/suspicious/noExplicitAny: the one door through which untyped values come in
+type Loose = any;
+
+/** A time in microseconds since 1970, and how often in a row the script was given it. */
+type Reading = [number, number];
+
+interface Script {
+  session?: boolean;
+  imports?: string[];
+  seed: string;
+  clock?: Reading[];
+  valueOf: string | (() => unknown);
+}
+
+interface Program {
+  code: string;
+  prelude?: string;
+  tools?: { root: "tools" | "glovebox"; server: string; tool: string; line: number }[];
+  imports?: { name: string; line: number }[];
+  places?: number[];
+  lastLine: number;
+}
+
+interface Problem {
+  kind: string;
+  message: string;
+  line?: number;
+  hint?: string;
+  trace?: string;
+}
+
+interface Failure extends Problem {
+  tool: string;
+}
+
+interface FileStatus {
+  name: string;
+  size: number;
+  mode: number;
+  mtimeMs: number;
+}
+
+/** What both engines give to the source that they share. */
+interface Host {
+  /** The wall clock, in microseconds. */
+  now(): number;
+  print(stream: 1 | 2, text: string): void;
+  check(head: string): void;
+  /** Sends a call and returns its id, or 0 if it is too large to send. */
+  call(head: string, body: string): number;
+  evaluate(code: string, file: string): Loose;
+  /** Returns a module by its name without "node:", or throws. */
+  module(name: string): Loose;
+  inspect(value: unknown): string;
+  /** Gives a global whatever the script has done to its name. */
+  builtin(name: string): Loose;
+  /** Whether the value is a handle that setTimeout or its kin gave. */
+  isTimer(value: unknown): boolean;
+  cwd(): string;
+}
+
+/** What only QuickJS is given. */
+interface Natives {
+  load(file: string): (exports: object, require: (file: string) => Loose, host: Host) => void;
+  /** A steady clock, in milliseconds. */
+  elapsed(): number;
+  /** 0 is pending, 1 fulfilled, 2 rejected, and -1 not a promise. */
+  promiseState(value: unknown): number;
+  promiseResult(value: unknown): unknown;
+  onPath(action: string, path: string, ...rest: unknown[]): Loose;
+  onFile(action: string, descriptor: number, ...rest: unknown[]): Loose;
+  encode(text: string, encoding: string): ArrayBuffer;
+  decode(bytes: Uint8Array, encoding: string): string;
+  isUTF8(bytes: Uint8Array): boolean;
+  digest(algorithm: string, data: Uint8Array, key?: Uint8Array): ArrayBuffer;
+  intl(request: string): string;
+  collate(a: string, b: string, options: string): number;
+  parseURL(input: string, base?: string): Loose;
+}
+
+/** Each file here is wrapped in a function that is given this. */
+declare const host: Host & Natives;

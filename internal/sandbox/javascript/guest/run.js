@@ -1,0 +1,235 @@
+// One script's life, on either engine: its globals, its start and its end.
+
+const clock = require("./clock.js");
+const calls = require("./tools.js");
+const { encodeValue } = require("./value.js");
+
+const { defineProperty } = Object;
+const global = /** @type {Loose} */ (globalThis);
+const roots = { tools: calls.tools, glovebox: calls.tools.glovebox };
+
+/**
+ * @typedef {object} Run
+ * @property {Script} script
+ * @property {Program} program
+ * @property {string} file the script's name in stacks
+ * @property {(link: object) => Promise<unknown>} [main]
+ * @property {boolean} [checking] whether the host has yet to answer for the names of tools
+ * @property {boolean} [began]
+ * @property {{ value: unknown }} [returned]
+ * @property {{ error: unknown }} [failed]
+ * @property {Problem} [problem]
+ * @property {boolean} [exited]
+ * @property {Error} [lastThrow] where the last throw statement ran
+ */
+
+/** @type {Run | undefined} */
+let run;
+/** The places of each script that this VM has run. @type {Map<string, number[] | undefined>} */
+const places = new Map();
+/** @type {Map<unknown, unknown>} */
+const unhandled = new Map();
+/** @type {import("./random.js").Source | undefined} */
+let source;
+
+/** @param {string} name @param {unknown} value */
+function define(name, value) {
+  defineProperty(global, name, { value, writable: true, configurable: true });
+}
+exports.define = define;
+
+/** Defines a property that is made when it is first read. @param {object} owner @param {string} name @param {() => unknown} make */
+function lazily(owner, name, make) {
+  /** @param {unknown} value */
+  const set = (value) => {
+    defineProperty(owner, name, { value, writable: true, configurable: true });
+    return value;
+  };
+  defineProperty(owner, name, { get: () => set(make()), set, configurable: true });
+}
+exports.lazily = lazily;
+
+/** All of this script's randomness. */
+const random = () => {
+  source ??= require("./random.js").seeded(run?.script.seed ?? "");
+  return source;
+};
+exports.random = random;
+
+/** @param {string} specifier */
+function need(specifier) {
+  const bare = (/** @type {string} */ name) => name.replace(/^node:/, "");
+  const name = bare(String(specifier));
+  const allowed = run?.script.imports;
+  if (allowed && !allowed.some((entry) => `${name}/`.startsWith(`${bare(entry)}/`))) {
+    throw Object.assign(new Error(`the module "${specifier}" is not among the imports that the config allows`), {
+      code: "ERR_IMPORT_DENIED",
+      hint: allowed.length > 0 ? `Allowed: ${allowed.join(", ")}.` : "No module is allowed.",
+    });
+  }
+  return host.module(name);
+}
+
+/** @param {string} specifier */
+function namespaceOf(specifier) {
+  const module = need(specifier);
+  return { ...module, default: module };
+}
+
+/** @param {Loose} value */
+const callable = (value) => typeof value === "function" && !/^class\b/.test(Function.prototype.toString.call(value));
+
+/** What a translated script calls; rewrite.go and module.go write the calls. */
+const link = {
+  /** @param {string} specifier @param {string} name */
+  take(specifier, name) {
+    if (name === "") return namespaceOf(specifier);
+    return name === "default" ? need(specifier) : need(specifier)[name];
+  },
+  /** @param {string} specifier */
+  load: async (specifier) => namespaceOf(specifier),
+  get meta() {
+    const dirname = host.cwd();
+    return { main: true, dirname, filename: `${dirname}/script.ts`, url: `file://${dirname}/script.ts` };
+  },
+  /** @param {string} name */
+  declare(name) {
+    if (Object.getOwnPropertyDescriptor(global, name)?.configurable !== false) define(name, global[name]);
+  },
+  /** @param {string} name @param {object} value */
+  define: (name, value) => define(name, defineProperty(value, "name", { value: name })),
+  /** @param {Loose} value */
+  lone: (value) => (callable(value) && value.length === 0 && !value.raw ? value() : value),
+  /** @param {Loose} value */
+  uncalled: (value) => (callable(value) && value.length === 0 ? value() : undefined),
+  /** @param {Loose} value */
+  exported: (value) => (callable(value) ? value(global.context) : value),
+  throwing() {
+    if (run) run.lastThrow = new Error();
+  },
+};
+
+exports.install = () => {
+  clock.install();
+  Math.random = () => random().fraction();
+  define("tools", roots.tools);
+  define("glovebox", roots.glovebox);
+  define("ToolError", calls.ToolError);
+  define("context", null);
+  define("module", { exports: {} });
+  define("exports", global.module.exports);
+  define("require", Object.assign(need, { main: global.module }));
+  lazily(global, "__dirname", host.cwd);
+  lazily(global, "fetch", () => require("./fetch.js").fetch);
+};
+
+/** Ends the script with an error that nothing caught. @param {unknown} error */
+function fail(error) {
+  if (run && !run.exited) run.failed ??= { error };
+}
+exports.fail = fail;
+
+/** process.exit. @param {unknown} [status] @returns {never} */
+exports.exit = (status) => {
+  const error = new Error(`the script called process.exit(${status ?? ""})`);
+  if (status) fail(error);
+  if (run) run.exited = true;
+  throw error;
+};
+
+/** @param {unknown} promise @param {unknown} reason @param {boolean} handled */
+exports.rejection = (promise, reason, handled) => {
+  if (handled) unhandled.delete(promise);
+  else unhandled.set(promise, reason);
+};
+
+/** @param {Run} current */
+function begin(current) {
+  current.checking = false;
+  current.began = true;
+  current.main?.(link).then(
+    (value) => {
+      current.returned = { value };
+    },
+    (error) => current === run && fail(error),
+  );
+}
+
+/** @param {Script} script @param {Program} program @param {unknown} context @param {string} file */
+exports.start = (script, program, context, file) => {
+  run = { script, program, file };
+  source = undefined;
+  unhandled.clear();
+  places.set(file, program.places);
+  clock.replay(script.clock ?? []);
+  // A session keeps its context, or what it has put in its place, until it is sent another.
+  if (context !== null) define("context", context);
+  let line;
+  try {
+    run.main = host.evaluate(program.code, file);
+    for (const imported of program.imports ?? []) {
+      line = imported.line;
+      need(imported.name);
+    }
+  } catch (error) {
+    const problem = require("./report.js").describe(error, file, places);
+    run.problem = line ? { ...problem, line } : { ...problem, kind: "syntax", trace: undefined };
+    return;
+  }
+  if (program.prelude) host.evaluate(program.prelude, "glovebox:prelude")(link).catch(fail);
+  const names = program.tools?.filter(({ root }) => global[root] === roots[root]);
+  if (!names?.length) return begin(run);
+  run.checking = true;
+  host.check(JSON.stringify(names));
+};
+
+/** @param {number} id @param {Loose} head @param {unknown} value @param {boolean} checked */
+exports.receive = (id, head, value, checked) => {
+  if (!checked) calls.answer(id, head, value);
+  else if (run?.checking && head) run.problem = head;
+  else if (run?.checking) begin(run);
+};
+
+/** Whether the script is at its end, whatever work it has left. */
+exports.stopped = () => Boolean(!run || run.failed || run.problem || run.exited);
+
+/** Whether the host owes the script an answer. */
+exports.waiting = () => run?.checking || calls.waiting();
+
+/** Gives the script's value as JSON, or throws what went wrong. @param {Run} ended @param {Error | undefined} dropped */
+function conclude({ script, returned, failed, exited }, dropped) {
+  if (failed) throw failed.error;
+  if (exited) return "";
+  if (dropped) throw dropped;
+  for (const reason of unhandled.values()) throw reason;
+  if (!returned) throw new Error("the script awaits a promise that nothing is left to settle");
+  const value = typeof script.valueOf === "string" ? global[script.valueOf] : returned.value;
+  if (value === undefined || host.isTimer(value)) return "";
+  if (script.session) define("_", value);
+  return encodeValue(value);
+}
+
+/**
+ * Ends the script, and returns its Done frame.
+ * @param {Problem} [halt] why the script was stopped from outside
+ * @param {Error | null} [place] where it then was
+ */
+exports.finish = (halt, place) => {
+  const dropped = calls.forget();
+  let error = halt ?? run?.problem;
+  let body = "";
+  if (run && halt && place) {
+    error = { ...halt, ...require("./report.js").locate(place, run.file, places) };
+  } else if (run && !error) {
+    try {
+      body = conclude(run, dropped);
+    } catch (thrown) {
+      error = require("./report.js").describe(thrown, run.file, places, run.lastThrow);
+      if (run.returned && unhandled.size === 0 && !run.failed) error.line ??= run.program.lastLine;
+    }
+  }
+  // A tight loop may be halted in here too, and then this is called again.
+  const head = JSON.stringify({ error, began: run?.began, clock: clock.unreported() });
+  run = undefined;
+  return { head, body };
+};

@@ -1,0 +1,156 @@
+// The tools global, and the calls that are in flight.
+
+const clock = require("./clock.js");
+const { encodeArguments, PRINTED } = require("./value.js");
+
+class ToolError extends Error {
+  /** @param {string} [message] @param {string} [tool] */
+  constructor(message, tool = "") {
+    super(message);
+    this.tool = tool;
+  }
+}
+Object.defineProperty(ToolError.prototype, "name", { value: "ToolError", writable: true, configurable: true });
+exports.ToolError = ToolError;
+
+/** @typedef {{ name: string, place: Error, resolve(value: unknown): void, reject(error: unknown): void }} Call */
+
+/** @type {Map<number, Call>} */
+const inFlight = new Map();
+/** The calls that nothing has awaited so far. @type {Set<Call>} */
+const unawaited = new Set();
+const CALL = Symbol("call");
+
+/** @param {Call} call @param {string} fault */
+function missingAwait(call, fault) {
+  return Object.defineProperties(new TypeError(`${call.name}(...) gives a promise, which ${fault} without await`), {
+    stack: { value: call.place.stack },
+    hint: { value: `Write: await ${call.name}(...). For many calls, use await Promise.all(list).` },
+  });
+}
+
+// A call's promise inherits from these two. Await, then and Promise.all all read
+// its constructor; to read what no promise has is to take it for its result.
+const mistaken = new Proxy(Object.create(Promise.prototype), {
+  get(target, key, promise) {
+    const wanted = typeof key === "string" || key === Symbol.iterator || key === Symbol.toPrimitive;
+    if (key in target || !wanted || !Object.hasOwn(promise, CALL)) return Reflect.get(target, key, promise);
+    throw missingAwait(promise[CALL], "was used");
+  },
+});
+function CallPromise() {}
+CallPromise.prototype = Object.create(mistaken, {
+  constructor: {
+    get() {
+      unawaited.delete(this[CALL]);
+      return Promise;
+    },
+  },
+});
+
+/**
+ * Makes a promise that the script must await.
+ * @param {string} name how the script spells the function that it called
+ * @param {(call: Call) => void} start
+ * @returns {Promise<Loose>}
+ */
+function watched(name, start) {
+  const call = /** @type {Call} */ ({ name, place: new Error() });
+  /** @param {Call["resolve"]} resolve @param {Call["reject"]} reject */
+  const keep = (resolve, reject) => {
+    call.resolve = resolve;
+    call.reject = reject;
+  };
+  const promise = Reflect.construct(Promise, [keep], CallPromise);
+  Object.defineProperty(promise, CALL, { value: call });
+  unawaited.add(call);
+  try {
+    start(call);
+  } catch (error) {
+    call.reject(error);
+  }
+  return promise;
+}
+exports.watched = watched;
+
+/** @param {Call} call @param {Failure} failure */
+function refuse(call, { kind, tool, message, hint }) {
+  const error = Object.defineProperties(new ToolError(message, tool), {
+    stack: { value: `ToolError: ${message}\n${call.place.stack?.replace(/^Error\n/, "")}`, writable: true },
+    kind: { value: kind, writable: true },
+    hint: { value: hint, writable: true },
+  });
+  call.reject(error);
+}
+
+/** @param {Call} call @param {string} server @param {string} tool @param {boolean} raw @param {unknown[]} args */
+function send(call, server, tool, raw, args) {
+  const id = `${server}.${tool}`;
+  const body = encodeArguments(args[0] ?? {});
+  if (body[0] !== "{" || args[1] !== undefined) {
+    const message = `${id} takes one object of named arguments`;
+    return refuse(call, { kind: "tool", tool: id, message, hint: `Write: await ${call.name}({ name: value })` });
+  }
+  const sent = host.call(JSON.stringify({ server, tool, raw, clock: clock.unreported() }), body);
+  if (sent === 0) {
+    return refuse(call, { kind: "limit", tool: id, message: `the arguments of ${id} are over limits.messageBytes` });
+  }
+  clock.reported();
+  inFlight.set(sent, call);
+}
+exports.send = send;
+
+/** @param {number} id @param {Failure | null} failure @param {unknown} value */
+exports.answer = (id, failure, value) => {
+  const call = inFlight.get(id);
+  if (!call) return;
+  inFlight.delete(id);
+  if (failure) refuse(call, failure);
+  else call.resolve(value);
+};
+
+exports.waiting = () => inFlight.size > 0;
+
+/** Forgets this script's calls, and returns the error for the first that it dropped. */
+exports.forget = () => {
+  const [dropped] = unawaited;
+  inFlight.clear();
+  unawaited.clear();
+  return dropped && missingAwait(dropped, "was dropped");
+};
+
+/** @param {string} name */
+const member = (name) => (/^[A-Za-z_$][\w$]*$/.test(name) ? `.${name}` : `[${JSON.stringify(name)}]`);
+
+/**
+ * An object that has every name. Only the host knows which of them are tools.
+ * @param {string} label
+ * @param {(name: string) => unknown} make
+ * @returns {Loose}
+ */
+function namespace(label, make) {
+  const printed = () => `[${label}: find tools with await glovebox.search({ query })]`;
+  const made = new Map();
+  return new Proxy(Object.create({ [PRINTED]: printed, [Symbol.toPrimitive]: printed, toJSON: printed }), {
+    get(target, name) {
+      // Await looks for then on any value.
+      if (typeof name !== "string" || name === "then" || name === "toJSON" || Object.hasOwn(target, name)) {
+        return target[name];
+      }
+      if (!made.has(name)) made.set(name, make(name));
+      return made.get(name);
+    },
+  });
+}
+
+exports.tools = namespace("tools", (server) =>
+  namespace(`tools${member(server)}`, (tool) => {
+    const name = `tools${member(server)}${member(tool)}`;
+    /** @param {boolean} raw */
+    const caller =
+      (raw) =>
+      (/** @type {unknown[]} */ ...args) =>
+        watched(name, (call) => send(call, server, tool, raw, args));
+    return Object.assign(caller(false), { raw: caller(true) });
+  }),
+);
