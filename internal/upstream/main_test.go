@@ -17,6 +17,7 @@ import (
 
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/secret"
 )
 
 // roles are the programs that the test binary stands in for, by its first argument.
@@ -27,6 +28,7 @@ var roles = map[string]func(args []string){
 
 func TestMain(m *testing.M) {
 	Main()
+	os.Setenv(secret.KeyringVariable, "off")
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
 		return

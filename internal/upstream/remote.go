@@ -79,11 +79,7 @@ func isRefusal(err error) bool {
 	return ok && (status.code == http.StatusUnauthorized || status.code == http.StatusForbidden)
 }
 
-// request returns a successful response.
-func (r *remote) request(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, error) {
-	return r.attempt(ctx, method, address, header, body, "")
-}
-
+// attempt sends a request once, and returns a successful response.
 func (r *remote) attempt(ctx context.Context, method, address string, header http.Header, body []byte, token string) (*http.Response, error) {
 	var began atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { began.Store(true) }})

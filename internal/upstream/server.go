@@ -15,6 +15,7 @@ import (
 
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/upstream/oauth"
 )
 
 const (
@@ -44,6 +45,8 @@ type server struct {
 	// settings never change: other settings make another server. Only choices may differ.
 	settings config.Server
 	identity string
+	// account is nil unless the server may use a login.
+	account *oauth.Account
 	// life ends when the server is retired or the set is closed.
 	life   context.Context
 	retire context.CancelFunc
@@ -71,6 +74,8 @@ type server struct {
 	fault    error
 	failures int
 	retryAt  time.Time
+	// loginSeen is the age of the login at the last start. A newer one closes the breaker.
+	loginSeen time.Time
 }
 
 func newServer(set *Set, settings config.Server, identity string) *server {
@@ -80,6 +85,9 @@ func newServer(set *Set, settings config.Server, identity string) *server {
 	}
 	if s.settings.URL == "" {
 		s.settings.Type = "stdio"
+	}
+	if s.settings.Type != "stdio" && !hasOwnCredentials(settings) && set.options.Paths.Data != "" {
+		s.account = oauth.NewAccount(s.loginTenant(), settings, set.vault, set.options.Redactor)
 	}
 	s.life, s.retire = context.WithCancel(set.life)
 	if settings.Problem != "" {
@@ -140,8 +148,15 @@ func (s *server) choose(settings config.Server) {
 
 // start begins a start, if one is needed and the breaker allows. The caller holds s.mu.
 func (s *server) start() {
-	if s.link != nil || s.starting != nil || s.settings.Problem != "" || s.life.Err() != nil ||
-		s.failures >= breakerTrips && time.Now().Before(s.retryAt) {
+	if s.link != nil || s.starting != nil || s.settings.Problem != "" || s.life.Err() != nil {
+		return
+	}
+	if s.account != nil {
+		if changed := s.account.Changed(); !changed.Equal(s.loginSeen) {
+			s.loginSeen, s.retryAt = changed, time.Time{}
+		}
+	}
+	if s.failures >= breakerTrips && time.Now().Before(s.retryAt) {
 		return
 	}
 	s.starting = make(chan struct{})

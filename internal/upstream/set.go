@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -46,6 +47,7 @@ type Options struct {
 type Set struct {
 	options       Options
 	statelessMeta []byte
+	vault         *secret.Vault
 	life          context.Context
 	end           context.CancelFunc
 	work          tally
@@ -72,6 +74,7 @@ func newSet(options Options) *Set {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.Version = cmp.Or(options.Version, "dev")
 	set := &Set{options: options, statelessMeta: statelessMeta(options.Version)}
+	set.vault = secret.NewVault(filepath.Join(options.Paths.Data, "logins"))
 	set.life, set.end = context.WithCancel(context.Background())
 	set.servers.Store(new([]*server))
 	return set
