@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -276,7 +275,7 @@ func (g *guest) natives() []native {
 }
 
 func (g *guest) print(stream uint32, text string) {
-	for text = strings.ToValidUTF8(text, "\ufffd"); text != "" && !g.engine.halted.Load(); {
+	for text = wellFormed(text); text != "" && !g.engine.halted.Load(); {
 		size := min(len(text), outputChunkBytes, max(g.messageBytes, utf8.UTFMax))
 		for size < len(text) && !utf8.RuneStart(text[size]) {
 			size--

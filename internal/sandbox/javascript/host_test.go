@@ -22,7 +22,7 @@ import (
 const (
 	testSeed         = "000102030405060708090a0b0c0d0e0f"
 	testMemoryMB     = "128"
-	testMessageBytes = "33554432"
+	testMessageBytes = "8388608"
 	patience         = 60 * time.Second
 )
 
@@ -34,6 +34,9 @@ type host struct {
 	in      *bufio.Reader
 	// translator is set for a guest on Node.js.
 	translator *host
+	argv       []string
+	// spent says that the guest has served the one script that it will.
+	spent bool
 	// onOutput is called for each frame of output.
 	onOutput func(text string)
 	// replies are the results of tools in the server "fixed".
@@ -49,7 +52,13 @@ type outcome struct {
 }
 
 func launch(t testing.TB, argv ...string) *host {
-	t.Helper()
+	h := &host{TB: t, argv: argv}
+	h.start()
+	return h
+}
+
+func (h *host) start() {
+	t, argv := h.TB, h.argv
 	syscall.ForkLock.Lock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -74,9 +83,8 @@ func launch(t testing.TB, argv ...string) *host {
 		_ = command.Process.Kill()
 		_ = command.Wait()
 	})
-	h := &host{TB: t, process: command.Process, socket: ours, in: bufio.NewReaderSize(ours, 64<<10)}
+	h.process, h.socket, h.in, h.spent = command.Process, ours, bufio.NewReaderSize(ours, 64<<10), false
 	h.expect(wire.Ready)
-	return h
 }
 
 func embedded(t testing.TB) *host {
@@ -147,6 +155,9 @@ func (h *host) inSession(code string) outcome {
 }
 
 func (h *host) run(script wire.Script, context string) (out outcome) {
+	if h.spent {
+		h.start()
+	}
 	script.Seed = cmp.Or(script.Seed, testSeed)
 	if h.translator != nil {
 		request := script
@@ -179,7 +190,9 @@ func (h *host) run(script wire.Script, context string) (out outcome) {
 		case wire.Done:
 			h.parse(frame.Head, &out.End)
 			out.value = string(frame.Body)
-			h.expect(wire.Ready)
+			if h.spent = h.translator != nil && !script.Session; !h.spent {
+				h.expect(wire.Ready)
+			}
 			return out
 		default:
 			h.Fatalf("unexpected frame %c", frame.Type)

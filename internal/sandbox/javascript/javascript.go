@@ -8,7 +8,6 @@ package javascript
 
 import (
 	"embed"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -38,10 +37,4 @@ func setting(name string, fallback int) int {
 		return n
 	}
 	return fallback
-}
-
-// NodeCommand returns the command that runs a guest on the given Node.js, and
-// the paths that it must be able to read.
-func NodeCommand(node, cacheDir string, memoryMB int) (argv, readPaths []string, err error) {
-	return nil, nil, errors.ErrUnsupported
 }

@@ -23,6 +23,10 @@ func libraryNatives() []native {
 		{"decode", func(a arguments) (any, error) { return decodeBytes(a.bytes(0), a.text(1)), nil }},
 		{"isUTF8", func(a arguments) (any, error) { return utf8.Valid(a.bytes(0)), nil }},
 		{"digest", digest},
+		{"parseURL", parseURL},
+		{"changeURL", changeURL},
+		{"intl", formatLocally},
+		{"collate", collators{}.compare},
 	}
 }
 
@@ -53,10 +57,13 @@ func encode(text, encoding string) []byte {
 			}
 		}
 	default:
-		out = []byte(text)
+		out = []byte(wellFormed(text))
 	}
 	return out
 }
+
+// wellFormed replaces the lone surrogates in a string that came from the VM.
+func wellFormed(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
 
 func decodeBytes(data []byte, encoding string) string {
 	var units []uint16

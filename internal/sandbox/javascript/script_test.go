@@ -129,7 +129,7 @@ func TestCalls(t *testing.T) {
 		"const p = tools.demo.echo(); [p instanceof Promise, await p.finally(() => {})]", `[true,{}]`,
 		"const order = []; await Promise.all([...[1, 2, 3].map((n) => tools.demo.hold({ n }).then((r) => order.push(r.n))), tools.demo.release()]); order", `[3,2,1]`,
 		"const seen = []; [1, 2].forEach(async (n) => seen.push((await tools.demo.echo({ n })).n)); seen", `[1,2]`,
-		"tools.demo.echo({ s: 'x'.repeat(34e6) }).catch((e) => e.message)", `"the arguments of demo.echo are over limits.messageBytes"`,
+		"tools.demo.echo({ s: 'x'.repeat(9e6) }).catch((e) => e.message)", `"the arguments of demo.echo are over limits.messageBytes"`,
 	)
 }
 
@@ -175,7 +175,7 @@ func TestErrorsGiveTheScriptsOwnLine(t *testing.T) {
 			{"1\nawait import('lodash')", run.Runtime, 2, `"lodash"`},
 			{"const fs = require('fs')\nfs.readFileSync('absent')", run.Runtime, 2, "ENOENT"},
 			{"1\nprocess.exit(3)", run.Runtime, 2, "exit(3)"},
-			{"'x'.repeat(34e6)", run.Limit, 0, "limits.messageBytes"},
+			{"'x'.repeat(9e6)", run.Limit, 0, "limits.messageBytes"},
 		} {
 			err := h.code(c.code).Error
 			if err == nil || err.Kind != c.kind || err.Line != c.line || !strings.Contains(err.Message, c.says) ||

@@ -79,7 +79,8 @@ interface Natives {
   digest(algorithm: string, data: Uint8Array, key?: Uint8Array): ArrayBuffer;
   intl(request: string): string;
   collate(a: string, b: string, options: string): number;
-  parseURL(input: string, base?: string): Loose;
+  parseURL(input: string, base?: string): Record<string, string> | undefined;
+  changeURL(href: string, field: string, value: string): Record<string, string>;
 }
 
 /** Each file here is wrapped in a function that is given this. */

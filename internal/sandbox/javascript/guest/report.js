@@ -99,3 +99,10 @@ exports.describe = (error, file, places, lastThrow) => {
     return { kind: "runtime", message: "the script threw something that cannot be printed" };
   }
 };
+
+/** @param {string} name @param {string} offer what there is instead */
+exports.noModule = (name, offer) =>
+  Object.assign(new Error(`there is no module "${name}"`), {
+    code: "ERR_MODULE_NOT_FOUND",
+    hint: `${offer} tools, glovebox, context and fetch are globals, and need no import.`,
+  });

@@ -190,6 +190,13 @@ exports.receive = (id, head, value, checked) => {
   else if (run?.checking) begin(run);
 };
 
+/** An error as the console shows it, with the script's own lines and none of ours. @param {Error} error */
+exports.printedError = (error) => {
+  const name = error.name === "Error" ? error.constructor.name : error.name;
+  const frames = require("./report.js").framesOf(error.stack, run?.file ?? "", places);
+  return [error.message ? `${name}: ${error.message}` : name, ...frames.map((frame) => frame.text)].join("\n    ");
+};
+
 /** Whether the script is at its end, whatever work it has left. */
 exports.stopped = () => Boolean(!run || run.failed || run.problem || run.exited);
 

@@ -13,7 +13,14 @@ class ToolError extends Error {
 Object.defineProperty(ToolError.prototype, "name", { value: "ToolError", writable: true, configurable: true });
 exports.ToolError = ToolError;
 
-/** @typedef {{ name: string, place: Error, resolve(value: unknown): void, reject(error: unknown): void }} Call */
+/**
+ * @typedef {object} Call
+ * @property {string} name
+ * @property {Error} place
+ * @property {(value: unknown) => void} resolve
+ * @property {(error: unknown) => void} reject
+ * @property {boolean} [abandoned] whether the script may end without its result
+ */
 
 /** @type {Map<number, Call>} */
 const inFlight = new Map();
@@ -109,7 +116,10 @@ exports.answer = (id, failure, value) => {
   else call.resolve(value);
 };
 
-exports.waiting = () => inFlight.size > 0;
+exports.waiting = () => {
+  for (const call of inFlight.values()) if (!call.abandoned) return true;
+  return false;
+};
 
 /** Forgets this script's calls, and returns the error for the first that it dropped. */
 exports.forget = () => {

@@ -1,0 +1,73 @@
+// Intl on QuickJS. Go formats dates and numbers as en-US does, and locales.js rearranges the parts for other locales.
+
+/** @param {Loose} locales @returns {string | undefined} */
+const firstLocale = (locales) => (Array.isArray(locales) ? locales[0] : locales)?.toString();
+
+/** @param {Loose} request */
+function ask(request) {
+  const { value, error, message } = JSON.parse(host.intl(JSON.stringify(request)));
+  if (error) throw error === "TypeError" ? new TypeError(message) : new RangeError(message);
+  return value;
+}
+
+/** @param {Intl.NumberFormatPart[]} parts */
+const joined = (parts) => parts.map((part) => part.value).join("");
+
+/** @param {"NumberFormat" | "DateTimeFormat"} type @param {(value: Loose) => string} prepare */
+function formatter(type, prepare) {
+  /** @param {Loose} [locales] @param {Loose} [given] */
+  function Format(locales, given) {
+    const locale = firstLocale(locales);
+    const style = locale && locale !== "en-US" && locale !== "en" ? require("./locales.js").find(locale) : undefined;
+    const options = style && type === "DateTimeFormat" ? style.dateOptions({ ...given }) : { ...given };
+    const resolved = ask({ type, locale, options, method: "resolvedOptions" });
+    /** @param {unknown} value */
+    const formatToParts = (value) => {
+      const parts = ask({ type, options, method: "formatToParts", value: prepare(value) });
+      return style ? style[type](parts, resolved) : parts;
+    };
+    /** @param {unknown} value */
+    const format = (value) => (style ? joined(formatToParts(value)) : ask({ type, options, method: "format", value: prepare(value) }));
+    const resolvedOptions = () => ({ ...resolved, locale: style ? locale : resolved.locale });
+    return Object.assign(Object.create(Format.prototype), { format, formatToParts, resolvedOptions });
+  }
+  return Object.defineProperty(Format, "name", { value: type });
+}
+
+const NumberFormat = formatter("NumberFormat", (value) =>
+  typeof value === "bigint" ? `${value}n` : Object.is(value, -0) ? "-0" : `${Number(value)}`,
+);
+const DateTimeFormat = formatter("DateTimeFormat", (value) => `${Number(value ?? Date.now())}`);
+
+/** @param {Loose} [locales] @param {Loose} [options] */
+function Collator(locales, options) {
+  const settings = JSON.stringify({ ...options, locales });
+  return { compare: (/** @type {unknown} */ a, /** @type {unknown} */ b) => host.collate(`${a}`, `${b}`, settings) };
+}
+
+exports.globals = { Intl: { NumberFormat, DateTimeFormat, Collator } };
+
+const DATE = { year: "numeric", month: "numeric", day: "numeric" };
+const TIME = { hour: "numeric", minute: "numeric", second: "numeric" };
+/** The formatter that toLocaleString used last, since it is mostly called in a loop. */
+let last = { key: "", format: String };
+
+/**
+ * toLocaleString and its kin.
+ * @param {string} type @param {string} method @param {Loose} value @param {unknown} locales @param {Loose} options
+ */
+exports.localise = (type, method, value, locales, options) => {
+  if (type === "Date" && Number.isNaN(+value)) return "Invalid Date";
+  const key = JSON.stringify([type, method, locales, options]);
+  if (key !== last.key && type !== "Date") last = { key, format: NumberFormat(locales, options).format };
+  if (key !== last.key) {
+    /** @param {string} names */
+    const has = (names) => names.split(" ").some((name) => options?.[name] !== undefined);
+    const hasDate = has("weekday year month day dateStyle");
+    const hasTime = has("dayPeriod hour minute second fractionalSecondDigits timeStyle");
+    const defaults = { toLocaleDateString: !hasDate && DATE, toLocaleTimeString: !hasTime && TIME }[method];
+    const full = { ...options, ...(defaults ?? (!hasDate && !hasTime && { ...DATE, ...TIME })) };
+    last = { key, format: DateTimeFormat(locales, full).format };
+  }
+  return last.format(value.valueOf());
+};

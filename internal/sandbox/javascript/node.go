@@ -1,0 +1,119 @@
+package javascript
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	oldestNode = 20
+	// describeTimeout allows for a version manager's shim on a busy machine.
+	describeTimeout = 30 * time.Second
+)
+
+// installation is what guest/describe.js says of a Node.js.
+type installation struct {
+	Program   string
+	Major     int
+	Libraries []string
+}
+
+// NodeCommand returns the command that runs a guest on the given Node.js, and
+// the paths that it must be able to read. It starts that Node.js once, to ask.
+//
+// The guest takes as a script's Code what the embedded guest gives for the same
+// script with Translate set, so that no script is parsed outside the walls.
+func NodeCommand(node, cacheDir string, memoryMB int) (argv, readPaths []string, err error) {
+	found, err := describe(node)
+	if err != nil {
+		return nil, nil, fmt.Errorf(`the config's "node" is %s, which does not run as Node.js: %w`, node, err)
+	}
+	if found.Major < oldestNode {
+		return nil, nil, fmt.Errorf(`the config's "node" is Node.js %d: use %d or later, or "embedded"`, found.Major, oldestNode)
+	}
+	entry, err := writeBundle(cacheDir)
+	if err != nil {
+		return nil, nil, fmt.Errorf("writing the Node.js guest: %w", err)
+	}
+	readPaths = []string{found.Program, filepath.Dir(entry)}
+	// Debian keeps some of Node's own modules outside the program.
+	for _, path := range append(found.Libraries, filepath.Join(found.Program, "../../share/nodejs")) {
+		if _, err := os.Stat(path); err == nil && filepath.IsAbs(path) && !slices.Contains(readPaths, path) {
+			readPaths = append(readPaths, path)
+		}
+	}
+	return []string{
+		found.Program,
+		fmt.Sprintf("--max-old-space-size=%d", memoryMB),
+		// Node.js does not start if OpenSSL's settings are there and unreadable.
+		"--openssl-config=" + os.DevNull,
+		"--v8-pool-size=1",
+		"--no-warnings",
+		"--preserve-symlinks-main",
+		entry,
+	}, readPaths, nil
+}
+
+func describe(node string) (found installation, err error) {
+	source, err := fs.ReadFile(guestSource, "guest/describe.js")
+	if err != nil {
+		return found, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), describeTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, node, "-e", string(source))
+	command.WaitDelay = time.Second
+	out, err := command.Output()
+	if err != nil {
+		return found, err
+	}
+	if json.Unmarshal(out, &found) != nil || !filepath.IsAbs(found.Program) {
+		return found, errors.New("it did not give its version")
+	}
+	return found, nil
+}
+
+// writeBundle puts the source of the Node.js guest in one file of the cache.
+func writeBundle(cacheDir string) (string, error) {
+	bundle := []byte("const files = {\n")
+	for _, name := range []string{"node", "run", "tools", "clock", "value", "report", "random", "seeded", "fetch"} {
+		source, err := fs.ReadFile(guestSource, "guest/"+name+".js")
+		if err != nil {
+			return "", err
+		}
+		bundle = fmt.Appendf(bundle, "'./%s.js': %s,\n", name, moduleFunction(source))
+	}
+	bundle = append(bundle, "};\nfiles['./node.js'](files, require, {});\n"...)
+	sum := sha256.Sum256(bundle)
+	folder, err := filepath.Abs(filepath.Join(cacheDir, fmt.Sprintf("node-%x", sum[:8])))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(folder, "guest.cjs")
+	if there, err := os.ReadFile(path); err == nil && bytes.Equal(there, bundle) {
+		return path, nil
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	file, err := os.CreateTemp(folder, "new-*")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(bundle)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", err
+	}
+	return path, os.Rename(file.Name(), path)
+}
