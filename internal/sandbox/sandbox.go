@@ -3,69 +3,195 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
-	"io"
+	"fmt"
 	"log/slog"
-	"time"
+	"maps"
+	"os"
+	"slices"
+	"sync"
 
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox/jail"
+	"github.com/glovebox/glovebox/internal/sandbox/javascript"
+	"github.com/glovebox/glovebox/internal/sandbox/python"
 )
 
-func GuestMain() {}
+// javascriptName is the name under which this binary is the embedded JavaScript guest.
+const javascriptName = "glovebox-javascript"
 
+// GuestMain must be the first call in main and in TestMain. If this process was
+// started as a guest or to raise a guest's walls, it does that and never returns.
+func GuestMain() {
+	jail.Main()
+	if len(os.Args) == 1 && os.Args[0] == javascriptName {
+		if err := jail.Seal(); err != nil {
+			fmt.Fprintln(os.Stderr, "sealing the walls:", err)
+			os.Exit(1)
+		}
+		javascript.Main()
+	}
+}
+
+// Options are the settings of one tenant's guests.
 type Options struct {
+	// Python, Node and Isolation are as in config.Config.
 	Python, Node, Isolation string
 	Limits                  config.Limits
 	Paths                   config.Paths
-	Log                     *slog.Logger
+	// Log may be nil.
+	Log *slog.Logger
 }
 
+// Rights are what a guest may do beyond its scratch folder.
 type Rights struct {
+	// Read and Write are host folders, which keep their paths.
 	Read, Write []string
-	Children    bool
+	// Children allows child processes, inside the same walls.
+	Children bool
 }
 
+// Wall says whether one wall stands on this machine, and if not, how to raise it.
 type Wall struct {
 	Name               string
 	Required, Standing bool
 	Detail             string
 }
 
-type Script struct {
-	Code             string
-	Context          json.RawMessage
-	Session          bool
-	Imports          []string
-	Seed             string
-	Clock            []run.Reading
-	Prelude, ValueOf string
-	Caller           run.Caller
-	Stdout, Stderr   io.Writer
+// Sandbox makes the guests of one tenant. It is safe for concurrent use.
+type Sandbox struct {
+	options Options
+	// chooseWalls and enclose are the machine's own, unless a test takes some away.
+	chooseWalls func(isolation string) (jail.Walls, error)
+	enclose     func(*jail.Process, jail.Quota) *jail.Cgroup
+
+	interpreter retried[*python.Interpreter]
+	workspace   retried[*workspace]
+	// background counts the goroutines that start, clean and end guests.
+	background sync.WaitGroup
+	closing    context.Context
+	close      context.CancelFunc
+
+	mu     sync.Mutex
+	pools  map[string]*pool
+	guests map[*Guest]struct{}
 }
 
-type Outcome struct {
-	Value       json.RawMessage
-	Error       *run.Error
-	Began       bool
-	Images      []run.Image
-	Clock       []run.Reading
-	CPU         time.Duration
-	MemoryBytes int64
+// New returns a Sandbox that has started nothing yet.
+func New(options Options) *Sandbox {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	s := &Sandbox{
+		options: options, chooseWalls: jail.Choose, enclose: (*jail.Process).Enclose,
+		pools: map[string]*pool{}, guests: map[*Guest]struct{}{},
+	}
+	s.closing, s.close = context.WithCancel(context.Background())
+	return s
 }
 
-type Sandbox struct{}
-type Guest struct{}
-
-func New(Options) *Sandbox                 { return &Sandbox{} }
-func (*Sandbox) Warm(run.Language, Rights) {}
-func (*Sandbox) Guest(context.Context, run.Language, Rights) (*Guest, error) {
-	return nil, run.Errorf(run.Internal, "this build has no walls, so it runs no scripts")
+// Warm keeps guests of one kind ready from now on. It does not wait for them.
+func (s *Sandbox) Warm(language run.Language, rights Rights) {
+	for _, runtime := range s.runtimesFor(language) {
+		s.pool(runtime, rights).warm()
+	}
 }
-func (*Sandbox) Walls(context.Context) []Wall          { return nil }
-func (*Sandbox) Close()                                {}
-func (*Guest) Execute(context.Context, Script) Outcome { return Outcome{} }
-func (*Guest) Freeze()                                 {}
-func (*Guest) Thaw()                                   {}
-func (*Guest) Alive() bool                             { return false }
-func (*Guest) Release(bool)                            {}
+
+// Guest returns a ready guest, of a kind that has proved its walls. Its errors
+// are *run.Error. The caller must Release the guest.
+func (s *Sandbox) Guest(ctx context.Context, language run.Language, rights Rights) (*Guest, error) {
+	guest, err := s.pool(s.runtimesFor(language)[0], rights).take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return guest, nil
+}
+
+// runtimesFor returns the runtime for a language, then any that it needs beside it.
+func (s *Sandbox) runtimesFor(language run.Language) []runtimeName {
+	switch {
+	case language == run.Python:
+		return []runtimeName{pythonRuntime}
+	case s.options.Node == "" || s.options.Node == config.Embedded:
+		return []runtimeName{embeddedRuntime}
+	}
+	return []runtimeName{nodeRuntime, embeddedRuntime}
+}
+
+func (s *Sandbox) pool(runtime runtimeName, rights Rights) *pool {
+	key := fmt.Sprintf("%s %q %q %t", runtime, rights.Read, rights.Write, rights.Children)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pools[key] == nil {
+		s.pools[key] = newPool(&kind{sandbox: s, runtime: runtime, rights: rights})
+	}
+	return s.pools[key]
+}
+
+// Walls tries each wall in a real process, and reports on it.
+func (s *Sandbox) Walls(context.Context) []Wall {
+	var walls []Wall
+	for _, status := range jail.Report(s.options.Isolation) {
+		walls = append(walls, Wall(status))
+	}
+	return walls
+}
+
+// spawn runs work in the background, and reports false if the Sandbox is closed.
+func (s *Sandbox) spawn(work func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Err() != nil {
+		return false
+	}
+	s.background.Go(work)
+	return true
+}
+
+// Close ends every guest, those in use too, and removes their files.
+func (s *Sandbox) Close() {
+	s.mu.Lock()
+	s.close()
+	s.mu.Unlock()
+	s.background.Wait()
+	s.mu.Lock()
+	guests, pools := slices.Collect(maps.Keys(s.guests)), slices.Collect(maps.Values(s.pools))
+	s.mu.Unlock()
+	var ending sync.WaitGroup
+	for _, guest := range guests {
+		ending.Go(guest.retire)
+	}
+	ending.Wait()
+	for _, pool := range pools {
+		pool.kind.close()
+	}
+	if workspace, ok := s.workspace.made(); ok {
+		workspace.remove()
+	}
+}
+
+// retried holds a value that is made when it is first needed, and again after a failure.
+type retried[T any] struct {
+	mu    sync.Mutex
+	value T
+	ok    bool
+}
+
+func (r *retried[T]) get(build func() (T, error)) (value T, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.ok {
+		r.value, err = build()
+		r.ok = err == nil
+	}
+	return r.value, err
+}
+
+// made returns the value if there is one, without waiting for one that is being made.
+func (r *retried[T]) made() (value T, ok bool) {
+	if r.mu.TryLock() {
+		defer r.mu.Unlock()
+		return r.value, r.ok
+	}
+	return value, false
+}

@@ -1,0 +1,225 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox/wire"
+)
+
+// interruptGrace is how long a session's script gets to stop before it is killed.
+const interruptGrace = 500 * time.Millisecond
+
+// Script is one script to run. The fields up to ValueOf are those of wire.Script.
+type Script struct {
+	Code    string
+	Context json.RawMessage
+	Session bool
+	Imports []string
+	// Seed is drawn afresh if it is empty.
+	Seed             string
+	Clock            []run.Reading
+	Prelude, ValueOf string
+	// Caller answers the script's calls. If it is nil, all are refused.
+	Caller run.Caller
+	// Stdout and Stderr may be nil. They are called one at a time, never after
+	// Execute returns, and must not keep what they are given.
+	Stdout, Stderr io.Writer
+}
+
+// Outcome is how a script ended.
+type Outcome struct {
+	// Value is valid JSON, or empty if the script has no value or has failed.
+	Value json.RawMessage
+	Error *run.Error
+	// Began is false when the script was stopped before its first statement.
+	Began  bool
+	Images []run.Image
+	// Clock holds the live readings of the clock that no call has reported.
+	Clock []run.Reading
+	// CPU and MemoryBytes are good for showing, and not for billing.
+	CPU         time.Duration
+	MemoryBytes int64
+}
+
+// Execute runs one script. A guest that ran a Session script can be given more
+// while it is Alive. When ctx ends, a session's script is interrupted and any
+// other is killed, and the outcome's error is ctx's cause.
+func (g *Guest) Execute(ctx context.Context, script Script) Outcome {
+	head := wire.Script{
+		Code: script.Code, Session: script.Session, Imports: script.Imports, Seed: script.Seed,
+		Clock: script.Clock, Prelude: script.Prelude, ValueOf: script.ValueOf,
+	}
+	if head.Seed == "" {
+		var seed [16]byte
+		_, _ = rand.Read(seed[:]) // It never fails.
+		head.Seed = hex.EncodeToString(seed[:])
+	}
+	if g.kind.runtime == nodeRuntime {
+		translated := g.translate(ctx, head)
+		if translated.Error != nil {
+			return Outcome{Error: translated.Error}
+		}
+		head.Code = string(translated.Value)
+	}
+	return g.execute(ctx, head, script)
+}
+
+// translate has the embedded guest strip a script's types for Node.js, so that parsing too is inside the walls.
+func (g *Guest) translate(ctx context.Context, head wire.Script) Outcome {
+	translator, err := g.kind.sandbox.pool(embeddedRuntime, g.kind.rights).take(ctx)
+	if err != nil {
+		return Outcome{Error: err}
+	}
+	defer translator.Release(true)
+	head.Translate = true
+	return translator.execute(ctx, head, Script{})
+}
+
+// execution is one script's time in a guest.
+type execution struct {
+	guest  *Guest
+	ctx    context.Context
+	script Script
+	// ended is closed when the guest's last frame has been read.
+	ended chan struct{}
+	// checked and refused say what became of the guest's Check, and belong to the goroutine that reads frames.
+	checked, refused bool
+
+	mu sync.Mutex
+	// cause is why the host stopped the script, if it did.
+	cause *run.Error
+	over  bool
+	// sentKinds are the kinds of error that the guest has been given, and so may give back.
+	sentKinds []run.Kind
+}
+
+func (g *Guest) execute(ctx context.Context, head wire.Script, script Script) Outcome {
+	switch {
+	case ctx.Err() != nil:
+		return Outcome{Error: causeOf(ctx)}
+	case g.spent.Load() && !g.inSession:
+		return Outcome{Error: run.Errorf(run.Internal, "this guest has already run its script")}
+	}
+	encoded, err := json.Marshal(head)
+	if err != nil {
+		return Outcome{Error: run.AsError(err)}
+	}
+	g.spent.Store(true)
+	g.runs++
+	g.inSession = script.Session
+	e := &execution{guest: g, ctx: ctx, script: script, ended: make(chan struct{})}
+	g.output.attach(&sink{
+		writers: [2]io.Writer{script.Stdout, script.Stderr}, room: g.budget.limits.OutputBytes,
+		overflow: func() { e.stop(g.budget.overOutput()) },
+	})
+	g.Thaw()
+	g.outbox.send(wire.Frame{Type: wire.Run, Head: encoded, Body: script.Context})
+
+	watcher := startWatcher(e)
+	defer context.AfterFunc(ctx, func() { e.stop(causeOf(ctx)) })()
+	outcome, err := e.serve()
+	if err != nil {
+		e.blame(err)
+		outcome.Began = !e.refused
+	}
+	g.output.detach()
+	cause := e.finish()
+	watcher.finish(&outcome)
+	g.hold(throttled|interrupting, false)
+	if cause != nil {
+		stopped := *cause
+		if outcome.Error != nil && stopped.Line == 0 {
+			stopped.Line, stopped.Trace = outcome.Error.Line, outcome.Error.Trace
+		}
+		outcome.Error, outcome.Value = &stopped, nil
+	}
+	return outcome
+}
+
+// finish returns why the host stopped the script, if it did. No signal or reply is sent after it.
+func (e *execution) finish() *run.Error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.over = true
+	close(e.ended)
+	return e.cause
+}
+
+// stop ends the script, and keeps a session's state if it can.
+func (e *execution) stop(cause *run.Error) {
+	if !e.script.Session {
+		e.kill(cause)
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.over && e.cause == nil {
+		e.cause = cause
+		e.guest.hold(interrupting, true)
+		go e.interrupt()
+	}
+}
+
+// kill ends the script with its process. The first cause is the one that is reported.
+func (e *execution) kill(cause *run.Error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.over {
+		if e.cause == nil {
+			e.cause = cause
+		}
+		e.guest.kill()
+	}
+}
+
+// interrupt repeats its signal, since a guest misses one that comes before
+// the script starts, and Python passes over one that would break a frame.
+func (e *execution) interrupt() {
+	interval := interruptGrace / 5
+	if e.guest.kind.runtime == pythonRuntime {
+		interval = interruptGrace / 25
+	}
+	again, grace := time.NewTicker(interval), time.NewTimer(interruptGrace)
+	defer again.Stop()
+	defer grace.Stop()
+	for {
+		e.mu.Lock()
+		if !e.over {
+			e.guest.process.Interrupt()
+		}
+		e.mu.Unlock()
+		select {
+		case <-again.C:
+		case <-grace.C:
+			e.kill(nil)
+			return
+		case <-e.ended:
+			return
+		}
+	}
+}
+
+func (e *execution) stopping() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.cause != nil || e.ctx.Err() != nil
+}
+
+// causeOf returns why ctx ended. A cause that is no run.Error stays reachable through errors.Is.
+func causeOf(ctx context.Context) *run.Error {
+	cause := context.Cause(ctx)
+	if errors.Is(cause, context.DeadlineExceeded) {
+		if _, known := errors.AsType[*run.Error](cause); !known {
+			return &run.Error{Kind: run.Timeout, Message: "the script ran out of time", Cause: cause}
+		}
+	}
+	return run.AsError(cause)
+}

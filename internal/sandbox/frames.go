@@ -1,0 +1,277 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox/wire"
+)
+
+// Bounds on what a guest says. An honest one stays well inside them.
+const (
+	// maxHeadBytes bounds the head of a Check or a Call, which grows when it is decoded.
+	maxHeadBytes = 1 << 20
+	maxNameBytes = 1 << 10
+	maxTextBytes = 16 << 10
+	maxReadings  = 1 << 15
+	maxImages    = 100
+	// maxEndCommas bounds the items in the head of Done, which images may make long.
+	maxEndCommas = 1 << 19
+)
+
+// errProtocol marks a frame that no honest guest sends.
+var errProtocol = errors.New("broke the protocol")
+
+func violation(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errProtocol, fmt.Sprintf(format, args...))
+}
+
+// serve answers the guest's frames, none of which is trusted, up to its Done.
+func (e *execution) serve() (Outcome, error) {
+	g := e.guest
+	for first := true; ; first = false {
+		frame, err := wire.Read(g.frames, g.budget.limits.MessageBytes)
+		switch {
+		case errors.Is(err, wire.ErrTooLarge) && frame.Type == wire.Done:
+			err = g.budget.overMessage("the script's value")
+		case errors.Is(err, wire.ErrTooLarge):
+			err = g.budget.overMessage("a message from the script")
+		case err != nil:
+		case frame.Type == wire.Done:
+			return e.done(frame)
+		case frame.Type == wire.Call:
+			err = e.call(frame)
+		case frame.Type == wire.Output && (frame.ID == 1 || frame.ID == 2):
+			g.output.write(int(frame.ID-1), frame.Body)
+		case frame.Type == wire.Check && !e.checked:
+			err = e.check(frame)
+		case frame.Type == wire.Ready && first:
+			// It follows the Done of a session's last script.
+		default:
+			err = violation("a frame of type %q", frame.Type)
+		}
+		if err != nil {
+			return Outcome{}, err
+		}
+	}
+}
+
+func decodeHead(frame wire.Frame, into any) error {
+	if len(frame.Head) > maxHeadBytes || json.Unmarshal(frame.Head, into) != nil {
+		return violation("a bad head in a frame of type %q", frame.Type)
+	}
+	return nil
+}
+
+func isJSON(text []byte) bool { return utf8.Valid(text) && json.Valid(text) }
+
+func (e *execution) check(frame wire.Frame) error {
+	var names []run.Name
+	if err := decodeHead(frame, &names); err != nil {
+		return err
+	}
+	for i, name := range names {
+		names[i].Server, names[i].Tool = clip(name.Server, maxNameBytes), clip(name.Tool, maxNameBytes)
+	}
+	e.checked = true
+	answer := wire.Frame{Type: wire.Checked, ID: frame.ID}
+	var refusal *run.Error
+	if e.script.Caller != nil {
+		refusal = e.script.Caller.Check(e.ctx, names)
+	}
+	if e.ctx.Err() != nil {
+		refusal = causeOf(e.ctx)
+	}
+	if e.refused = refusal != nil; e.refused {
+		answer.Head, _ = json.Marshal(refusal) // Its fields are text and numbers.
+		e.send(answer, refusal.Kind)
+		return nil
+	}
+	e.send(answer, "")
+	return nil
+}
+
+func (e *execution) call(frame wire.Frame) error {
+	var call run.Call
+	if err := decodeHead(frame, &call); err != nil {
+		return err
+	}
+	if e.refused || !plausible(call.Clock) {
+		return violation("a call that was not its to make")
+	}
+	e.checked = true
+	call.Server, call.Tool, call.Arguments = clip(call.Server, maxNameBytes), clip(call.Tool, maxNameBytes), frame.Body
+	id, tool := frame.ID, call.Server+"."+call.Tool
+	refuse := func(kind run.Kind, message string) {
+		e.reply(id, tool, run.Result{Failure: &run.Failure{Kind: kind, Tool: tool, Message: message}})
+	}
+	switch {
+	case e.stopping():
+		// It is about to be interrupted or killed, and must have no more effects.
+	case e.script.Caller == nil:
+		refuse(run.Denied, "this script may call no tools")
+	case len(frame.Body) > 0 && !isJSON(frame.Body):
+		refuse(run.ToolFailed, "the arguments are not valid JSON, or are nested too deeply")
+	default:
+		e.script.Caller.Call(e.ctx, call, func(result run.Result) { e.reply(id, tool, result) })
+	}
+	return nil
+}
+
+func (e *execution) reply(id uint32, tool string, result run.Result) {
+	if result.Failure == nil && len(result.Value) > e.guest.budget.limits.MessageBytes {
+		over := e.guest.budget.overMessage("the result of " + tool)
+		result.Failure = &run.Failure{Kind: over.Kind, Tool: tool, Message: over.Message, Hint: over.Hint}
+	}
+	if result.Failure == nil {
+		e.send(wire.Frame{Type: wire.Result, ID: id, Body: result.Value}, "")
+		return
+	}
+	head, _ := json.Marshal(result.Failure) // Its fields are text.
+	e.send(wire.Frame{Type: wire.Result, ID: id, Head: head}, result.Failure.Kind)
+}
+
+// send drops what comes after the script's end, so that it cannot reach the guest's next script.
+func (e *execution) send(frame wire.Frame, kind run.Kind) {
+	b := e.guest.budget
+	var unsent int64
+	e.mu.Lock()
+	if !e.over && (e.cause == nil || frame.Type == wire.Checked) {
+		if kind != "" && !slices.Contains(e.sentKinds, kind) {
+			e.sentKinds = append(e.sentKinds, kind)
+		}
+		unsent = e.guest.outbox.send(frame)
+	}
+	e.mu.Unlock()
+	// Results that a guest has asked for and not read are memory that it holds in the host.
+	if unsent > b.memoryBytes {
+		e.kill(b.overMemory())
+	}
+}
+
+func (e *execution) done(frame wire.Frame) (Outcome, error) {
+	var end wire.End
+	if bytes.Count(frame.Head, []byte{','}) > maxEndCommas || json.Unmarshal(frame.Head, &end) != nil || !plausible(end.Clock) {
+		return Outcome{}, violation("a bad end")
+	}
+	outcome := Outcome{
+		Began: end.Began, Clock: end.Clock,
+		CPU:         time.Duration(bounded(end.CPUMs) * float64(time.Millisecond)),
+		MemoryBytes: int64(bounded(end.MemoryMB) * (1 << 20)),
+	}
+	for _, image := range end.Images[:min(len(end.Images), maxImages)] {
+		if isImage(image) {
+			outcome.Images = append(outcome.Images, image)
+		}
+	}
+	switch {
+	case end.Error != nil:
+		outcome.Error = e.vet(end.Error)
+	case len(frame.Body) == 0:
+	case isJSON(frame.Body):
+		outcome.Value = frame.Body
+	default:
+		outcome.Error = run.Errorf(run.Runtime, "the script's value is not valid JSON, or is nested too deeply")
+	}
+	return outcome, nil
+}
+
+// guestKinds are the kinds of error that a guest may report of its own accord.
+var guestKinds = []run.Kind{run.Syntax, run.Runtime, run.ToolFailed, run.Denied, run.Memory, run.Limit}
+
+// vet bounds the guest's account of an error, and names the limit behind it if there is one.
+func (e *execution) vet(told *run.Error) *run.Error {
+	vetted := &run.Error{
+		Kind: told.Kind, Message: clip(told.Message, maxTextBytes), Line: max(told.Line, 0),
+		Hint: clip(told.Hint, maxTextBytes), Trace: clip(told.Trace, maxTextBytes),
+	}
+	e.mu.Lock()
+	if !slices.Contains(guestKinds, told.Kind) && !slices.Contains(e.sentKinds, told.Kind) {
+		vetted.Kind = run.Runtime
+	}
+	e.mu.Unlock()
+	if limit := e.limitBehind(vetted); limit != nil {
+		vetted.Kind, vetted.Message, vetted.Hint = limit.Kind, limit.Message, limit.Hint
+	}
+	return vetted
+}
+
+func (e *execution) limitBehind(failure *run.Error) *run.Error {
+	g := e.guest
+	says := func(codes ...string) bool {
+		return g.kind.runtime != pythonRuntime && slices.ContainsFunc(codes, func(code string) bool { return strings.Contains(failure.Message, code+":") })
+	}
+	switch {
+	case failure.Kind != run.Runtime:
+		return nil
+	case says("ENOSPC", "EFBIG"):
+		return g.budget.overDisk()
+	case says("EMFILE"):
+		return g.budget.overOpenFiles()
+	case g.cgroup.Load().Refusals() > 0 && (strings.Contains(failure.Message, "BlockingIOError") || strings.Contains(failure.Message, "EAGAIN")):
+		return g.budget.overThreads()
+	}
+	return nil
+}
+
+// blame ends a guest that has stopped making sense, and works out why it has.
+func (e *execution) blame(err error) {
+	g := e.guest
+	if known, ok := errors.AsType[*run.Error](err); ok {
+		e.kill(known)
+		return
+	}
+	if errors.Is(err, errProtocol) {
+		e.kill(run.Errorf(run.Runtime, "the script's process %v", err).WithHint("Leave descriptor 3 alone: it is the script's link to Glovebox."))
+		return
+	}
+	if e.ctx.Err() != nil {
+		e.kill(causeOf(e.ctx))
+	}
+	if e.stopping() {
+		e.kill(nil)
+		return
+	}
+	outOfMemory := g.cgroup.Load().OutOfMemory()
+	g.kill()
+	exit, words := g.process.End(), g.output.lastWords()
+	switch {
+	case g.kind.sandbox.closing.Err() != nil:
+		e.kill(closedError())
+	case outOfMemory, strings.Contains(words, "out of memory"), strings.HasSuffix(words, "MemoryError: "):
+		e.kill(g.budget.overMemory())
+	default:
+		if !g.output.forwards {
+			g.kind.sandbox.options.Log.Warn("a guest crashed", "runtime", g.kind.runtime, "stderr", words)
+		}
+		e.kill(run.Errorf(run.Runtime, "the script's process %s before the script ended", exit))
+	}
+}
+
+func plausible(readings []run.Reading) bool {
+	return len(readings) <= maxReadings && !slices.ContainsFunc(readings, func(r run.Reading) bool { return r[1] <= 0 })
+}
+
+func isImage(image run.Image) bool {
+	const base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MIMEType) &&
+		image.Data != "" && strings.Trim(image.Data, base64) == ""
+}
+
+// bounded keeps a guest's figure inside what the host's integers hold.
+func bounded(figure float64) float64 { return min(max(figure, 0), math.MaxInt32) }
+
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "..."
+}

@@ -1,0 +1,229 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/sandbox/jail"
+	"github.com/glovebox/glovebox/internal/sandbox/wire"
+)
+
+const (
+	// startTimeout bounds a guest's start and its proof, on a machine that may be very busy.
+	startTimeout = time.Minute
+	// renewTimeout bounds the wait for a used guest to be ready again. One that is slower is replaced.
+	renewTimeout = time.Second
+	// shortFrameBytes bounds the frames of a guest that is running no script.
+	shortFrameBytes = 1 << 10
+)
+
+// Guest is a confined process that runs scripts, one at a time. Freeze, Thaw
+// and Alive may be called at any time, from any goroutine.
+type Guest struct {
+	kind     *kind
+	budget   budget
+	children bool
+	process  *jail.Process
+	link     *jail.Link
+	frames   *bufio.Reader
+	outbox   outbox
+	output   *output
+	// scratch is empty when the walls provide the folder.
+	scratch string
+
+	cgroup  atomic.Pointer[jail.Cgroup]
+	enclose func()
+	retire  func()
+
+	leased atomic.Bool
+	// spent says that the guest can take no more scripts as it is.
+	spent atomic.Bool
+	// runs and inSession belong to whoever holds the lease.
+	runs      int
+	inSession bool
+
+	mu sync.Mutex
+	// holds are the reasons for which the process is stopped.
+	holds hold
+	// killed is true once the process has been sent SIGKILL.
+	killed bool
+}
+
+// hold is a set of reasons to keep a guest from running.
+type hold uint8
+
+const (
+	frozen hold = 1 << iota
+	throttled
+	// interrupting overrides the others, since a stopped script cannot stop.
+	interrupting
+)
+
+func (h hold) stops() bool { return h != 0 && h&interrupting == 0 }
+
+func newGuest(k *kind, children bool) (*Guest, jail.Ends, error) {
+	link, pipes, ends, err := jail.Connect()
+	if err != nil {
+		return nil, ends, err
+	}
+	s := k.sandbox
+	g := &Guest{
+		kind: k, budget: newBudget(s.options.Limits, k.runtime), children: children,
+		link: link, frames: bufio.NewReader(link), output: newOutput(pipes, k.runtime != embeddedRuntime),
+	}
+	g.outbox.link = link
+	var enclosing sync.Once
+	g.enclose = func() { enclosing.Do(func() { g.cgroup.Store(s.enclose(g.process, g.budget.quota())) }) }
+	g.retire = sync.OnceFunc(func() {
+		enclosing.Do(func() {}) // The process's id must not be moved once it is free.
+		g.dismantle()
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.guests[g] = struct{}{}
+	return g, ends, nil
+}
+
+func (g *Guest) dismantle() {
+	if g.process != nil {
+		g.kill()
+		g.process.End()
+	}
+	g.link.Close()
+	g.output.close()
+	g.cgroup.Load().Remove()
+	s := g.kind.sandbox
+	if g.scratch != "" {
+		if err := removeFolder(g.scratch); err != nil {
+			s.options.Log.Warn("cannot remove a scratch folder", "folder", g.scratch, "error", err)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.guests, g)
+}
+
+// kill ends the process without waiting. What it has sent can still be read.
+func (g *Guest) kill() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.killed {
+		g.killed = true
+		g.process.Kill()
+		_ = g.link.CloseRead() // It fails only if the link is closed.
+	}
+}
+
+// expect reads one short frame of the given type.
+func (g *Guest) expect(want wire.Type, timeout time.Duration) (wire.Frame, error) {
+	deadline, cancel := context.WithTimeout(g.kind.sandbox.closing, timeout)
+	defer cancel()
+	defer context.AfterFunc(deadline, g.kill)()
+	frame, err := wire.Read(g.frames, shortFrameBytes)
+	if err == nil && frame.Type != want {
+		err = fmt.Errorf("a frame of type %q came for one of type %q", frame.Type, want)
+	}
+	return frame, err
+}
+
+func (g *Guest) awaitReady(timeout time.Duration) error {
+	_, err := g.expect(wire.Ready, timeout)
+	return err
+}
+
+// lastWords adds to a failure to start how the process ended, and what it said.
+func (g *Guest) lastWords(err error) error {
+	if _, known := errors.AsType[*run.Error](err); known {
+		return err
+	}
+	if g.process != nil {
+		err = fmt.Errorf("it %s", g.process.End())
+	}
+	if words := strings.TrimSpace(g.output.lastWords()); words != "" {
+		return fmt.Errorf("%w: %s", err, words)
+	}
+	return err
+}
+
+func (g *Guest) lease() *Guest {
+	g.leased.Store(true)
+	return g
+}
+
+// Freeze stops the guest and its children, until Thaw or the next Execute.
+func (g *Guest) Freeze() { g.hold(frozen, true) }
+
+// Thaw lets a frozen guest go on.
+func (g *Guest) Thaw() { g.hold(frozen, false) }
+
+func (g *Guest) hold(reasons hold, on bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	stopped := g.holds.stops()
+	if g.holds &^= reasons; on {
+		g.holds |= reasons
+	}
+	if g.holds.stops() {
+		g.process.Stop()
+	} else if stopped {
+		g.process.Continue()
+	}
+}
+
+func (g *Guest) isFrozen() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.holds&frozen != 0
+}
+
+// Alive reports whether the guest's process still runs, with whatever state it has.
+func (g *Guest) Alive() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return !g.killed && !g.link.HungUp()
+}
+
+// Release gives the guest up, without waiting for it to end. If it is reusable
+// and its runtime allows, the process serves another script. A guest must not
+// be used after it is released.
+func (g *Guest) Release(reusable bool) {
+	if !g.leased.Swap(false) {
+		return
+	}
+	k := g.kind
+	if reusable && k.reuses() && g.runs < g.budget.limits.RunsPerProcess && !g.inSession && g.Alive() {
+		k.pool.recycle(g)
+		return
+	}
+	if !reusable {
+		g.kill()
+	}
+	k.sandbox.spawn(func() {
+		time.Sleep(settleDelay)
+		g.retire()
+	})
+}
+
+// clean readies a used guest for another script.
+func (g *Guest) clean() error {
+	g.Thaw()
+	if !g.spent.Load() {
+		return nil
+	}
+	if err := g.awaitReady(renewTimeout); err != nil {
+		return err
+	}
+	folder := g.scratch
+	if folder == "" {
+		folder = g.process.Scratch()
+	}
+	g.spent.Store(false)
+	return emptyFolder(folder)
+}

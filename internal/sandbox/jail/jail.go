@@ -1,0 +1,102 @@
+// Package jail starts programs inside the kernel's walls, and measures, stops
+// and ends them. Each mechanism has a file, and each operating system a set.
+package jail
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The values of the isolation setting that ask for one file wall alone.
+const (
+	NamespacesAlone = "namespaces"
+	LandlockAlone   = "landlock"
+)
+
+// Policy is all that a confined program may reach and use.
+type Policy struct {
+	// Read and Write are host paths, which keep their names inside. The
+	// system's libraries need not be listed.
+	Read, Write []string
+	// Children allows child processes.
+	Children bool
+	// DataBytes bounds each process's private writable mappings.
+	DataBytes int64
+	// DiskBytes bounds each file, and the scratch folder if the walls provide it.
+	DiskBytes int64
+	OpenFiles int
+}
+
+// Command is a program to confine.
+type Command struct {
+	// Argv is the program's path and arguments. With Self, Argv[0] is only a name.
+	Argv, Env []string
+	// Self runs this binary again.
+	Self bool
+	// Template keeps what the program needs to confine its own forks by a ForkPlan.
+	Template bool
+	Policy   Policy
+	// Scratch is the host folder to work in, unless the walls provide one. A
+	// template's forks each work in a folder beneath it.
+	Scratch string
+	// Ends become descriptors 3, 1 and 2. Start leaves them open.
+	Ends Ends `json:"-"`
+}
+
+// Ends are a guest's ends of its socket and of its two output pipes.
+type Ends struct{ Socket, Stdout, Stderr *os.File }
+
+// Close closes the host's copies, once the guest has its own.
+func (e Ends) Close() {
+	e.Socket.Close()
+	e.Stdout.Close()
+	e.Stderr.Close()
+}
+
+// Status says whether one wall stands on this machine.
+type Status struct {
+	Name               string
+	Required, Standing bool
+	Detail             string
+}
+
+// Usage is what a process and its children hold at one moment.
+type Usage struct {
+	// Ended says that the first process has exited.
+	Ended       bool
+	MemoryBytes int64
+	Threads     int
+	CPU         time.Duration
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Signal describes the signal that ended it, and is empty if it exited with Code.
+	Signal string
+	Code   int
+}
+
+func (e Exit) String() string {
+	if e.Signal != "" {
+		return "was ended by a signal (" + e.Signal + ")"
+	}
+	return "exited with status " + strconv.Itoa(e.Code)
+}
+
+// Quota is what a cgroup holds a guest to.
+type Quota struct {
+	MemoryBytes         int64
+	Threads, CPUPercent int
+}
+
+// FileLimit is how many files and folders a scratch folder of the given size
+// may hold: one for each page, since empty files cost the kernel memory too.
+func FileLimit(diskBytes int64) int64 { return max(diskBytes/4096, 1024) }
+
+// Within reports whether path is folder or lies beneath it, by their names alone.
+func Within(folder, path string) bool {
+	const separator = string(os.PathSeparator)
+	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, separator)+separator)
+}

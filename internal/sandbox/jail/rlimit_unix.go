@@ -1,0 +1,42 @@
+//go:build unix
+
+package jail
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// stackBytes is the usual size of a main thread's stack. RLIMIT_DATA does not count it.
+const stackBytes = 8 << 20
+
+// rlimit is a resource and its limit, both soft and hard.
+type rlimit [2]uint64
+
+// rlimits never asks for more than this process may have, which would fail.
+func rlimits(p Policy) []rlimit {
+	limits := []rlimit{
+		{unix.RLIMIT_CORE, noCoreDumps},
+		{unix.RLIMIT_STACK, stackBytes},
+		{unix.RLIMIT_DATA, uint64(p.DataBytes)},
+		{unix.RLIMIT_FSIZE, uint64(p.DiskBytes)},
+		{unix.RLIMIT_NOFILE, uint64(p.OpenFiles)},
+	}
+	for i, limit := range limits {
+		var now unix.Rlimit
+		if unix.Getrlimit(int(limit[0]), &now) == nil {
+			limits[i][1] = min(limit[1], now.Max)
+		}
+	}
+	return limits
+}
+
+func setRlimits(p Policy) error {
+	for _, limit := range rlimits(p) {
+		if err := unix.Setrlimit(int(limit[0]), &unix.Rlimit{Cur: limit[1], Max: limit[1]}); err != nil {
+			return fmt.Errorf("resource %d: %w", limit[0], err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"io"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/glovebox/glovebox/internal/sandbox/jail"
+)
+
+const (
+	// pipeBytes is what a pipe holds, so one read empties it.
+	pipeBytes = 64 << 10
+	// lastWordsBytes is enough of stderr to tell why a runtime died.
+	lastWordsBytes = 4 << 10
+)
+
+var pipeBuffers = sync.Pool{New: func() any { return new([pipeBytes]byte) }}
+
+// output carries what a guest prints, in frames or on its stdout and stderr pipes, to the running script's writers.
+type output struct {
+	pipes [2]*jail.Pipe
+	// forwards is false where the pipes carry only the runtime's own complaints.
+	forwards bool
+
+	mu sync.Mutex
+	// sink is nil between scripts, when anything printed is dropped.
+	sink *sink
+	tail []byte
+}
+
+// sink is where one script's output goes.
+type sink struct {
+	writers [2]io.Writer
+	room    int
+	// overflow is called once, when the room has run out.
+	overflow func()
+	// partial holds the start of a character, so that writers get whole ones.
+	partial [2][]byte
+}
+
+func newOutput(pipes [2]*jail.Pipe, forwards bool) *output {
+	o := &output{pipes: pipes, forwards: forwards}
+	for stream, pipe := range pipes {
+		go pipe.Watch(func() bool {
+			for {
+				if n, err := o.pump(stream); n == 0 {
+					return err == nil
+				}
+			}
+		})
+	}
+	return o
+}
+
+// pump reads under the lock, so that detach misses nothing that has left the pipe.
+func (o *output) pump(stream int) (int, error) {
+	buffer := pipeBuffers.Get().(*[pipeBytes]byte)
+	defer pipeBuffers.Put(buffer)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	n, err := o.pipes[stream].ReadNow(buffer[:])
+	if stream == 1 && n > 0 {
+		o.tail = append(o.tail, buffer[max(n-lastWordsBytes, 0):n]...)
+		o.tail = o.tail[max(len(o.tail)-lastWordsBytes, 0):]
+	}
+	if o.forwards && o.sink != nil && n > 0 {
+		o.sink.write(stream, buffer[:n])
+	}
+	return n, err
+}
+
+func (o *output) attach(s *sink) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sink, o.tail = s, nil
+}
+
+func (o *output) write(stream int, text []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sink.write(stream, text)
+}
+
+// detach passes on what the pipes hold. The writers are not called after it.
+func (o *output) detach() {
+	for stream := range o.pipes {
+		if o.forwards {
+			_, _ = o.pump(stream) // A closed pipe has nothing more to give.
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for stream, rest := range o.sink.partial {
+		o.sink.emit(stream, rest)
+	}
+	o.sink = nil
+}
+
+// lastWords returns the end of what the process wrote to its stderr pipe.
+func (o *output) lastWords() string {
+	_, _ = o.pump(1) // As in detach.
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.tail)
+}
+
+func (o *output) close() {
+	for _, pipe := range o.pipes {
+		pipe.Close()
+	}
+}
+
+func (s *sink) write(stream int, text []byte) {
+	if s.room < 0 {
+		return
+	}
+	fits := text[:min(len(text), s.room)]
+	s.room -= len(text)
+	if len(s.partial[stream]) > 0 {
+		fits = append(s.partial[stream], fits...)
+	}
+	whole := len(fits)
+	for start := whole - 1; start >= 0 && start > len(fits)-utf8.UTFMax; start-- {
+		if utf8.RuneStart(fits[start]) {
+			if !utf8.FullRune(fits[start:]) {
+				whole = start
+			}
+			break
+		}
+	}
+	s.emit(stream, fits[:whole])
+	s.partial[stream] = append([]byte(nil), fits[whole:]...)
+	if s.room < 0 {
+		s.partial[stream] = nil
+		s.overflow()
+	}
+}
+
+func (s *sink) emit(stream int, text []byte) {
+	if writer := s.writers[stream]; writer != nil && len(text) > 0 {
+		_, _ = writer.Write(text) // A reader that has gone is no reason to stop the script.
+	}
+}

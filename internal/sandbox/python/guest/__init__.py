@@ -1,0 +1,1 @@
+"""Glovebox's Python guest: a template process, and its forks that run the scripts."""

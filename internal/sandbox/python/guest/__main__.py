@@ -1,0 +1,5 @@
+"""Starts the template."""
+
+from .template import main
+
+main()

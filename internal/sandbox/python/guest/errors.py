@@ -1,0 +1,191 @@
+"""The errors that scripts see, and how any exception is told to the host."""
+
+import errno
+import linecache
+import socket
+import traceback
+from typing import Any
+
+SCRIPT = "<script"
+"""How the file name of every script begins."""
+
+MESSAGE_CHARS = 4000
+TRACE_FRAMES = 12
+NO_NETWORK = "Scripts have no network of their own. Call a tool, or fetch(url) for the hosts in network.allow."
+JSON_NAMES = {"true": "True", "false": "False", "null": "None", "undefined": "None", "console": "print"}
+
+Report = dict[str, Any]
+"""A run.Error, as JSON."""
+
+
+class ToolError(Exception):
+    """A tool call failed, was refused, or had bad arguments."""
+
+    line = 0
+
+    def __init__(self, message: str = "", tool: str = "", kind: str = "tool", hint: str = "") -> None:
+        super().__init__(message)
+        self.message, self.tool, self.kind, self.hint = message, tool, kind, hint
+
+
+class Interrupt(KeyboardInterrupt):
+    """The host wants the script to stop."""
+
+
+class NotAwaitedError(TypeError):
+    """A call was used or dropped without its await."""
+
+    def __init__(self, name: str, line: int, fate: str) -> None:
+        super().__init__(f"the call to {name} on line {line} was {fate} without await")
+        self.line = line
+
+
+class RefusedImportError(ImportError):
+    """The imports setting does not list a module."""
+
+    def __init__(self, name: str, allowed: list[str], line: int = 0) -> None:
+        super().__init__(f"importing {name} is not allowed")
+        self.hint = "The imports setting allows " + (f"only {', '.join(allowed)}." if allowed else "no module.")
+        self.line = line
+
+
+class NoChildrenError(PermissionError):
+    """The script's level allows no child processes."""
+
+    def __init__(self) -> None:
+        super().__init__(errno.EPERM, "this level allows no child processes")
+
+
+def failure(kind: str, message: str, hint: str = "") -> Report:
+    return {"kind": kind, "message": message, "hint": hint}
+
+
+def explain(error: BaseException, limits: dict[str, int]) -> Report:
+    """Describes an exception in terms of the script's own lines."""
+    while len(members := getattr(error, "exceptions", ())) > 0 and type(error).__name__.endswith("ExceptionGroup"):
+        error = members[0]
+    report = classify(error, limits)
+    report["message"] = shorten(report["message"])
+    frames = script_frames(error)
+    if isinstance(error, NotAwaitedError | RefusedImportError | ToolError) and error.line:
+        report["line"] = error.line
+    elif frames:
+        # In a session, the line must be one of the script that was just sent.
+        report["line"] = [line for file, line, _ in frames if file == frames[0][0]][-1]
+    if frames:
+        report["trace"] = trace(error)
+    return report
+
+
+def explain_syntax(error: SyntaxError, lines: list[str]) -> Report:
+    report = failure("syntax", f"{type(error).__name__}: {error.msg}")
+    if error.lineno and error.lineno <= len(lines):
+        text, column = lines[error.lineno - 1].rstrip(), max((error.offset or 1) - 1, 0)
+        start = max(column - 100, 0)
+        report["line"] = error.lineno
+        report["trace"] = f"{text[start : column + 100]}\n{' ' * (column - start)}^"
+    return report
+
+
+def classify(error: BaseException, limits: dict[str, int]) -> Report:
+    if isinstance(error, ToolError):
+        message = str(error.message)
+        named = not error.tool or str(error.tool) in message
+        return failure(str(error.kind), message if named else f"{error.tool}: {message}", str(error.hint))
+    if isinstance(error, RefusedImportError):
+        return failure("denied", str(error), error.hint)
+    if isinstance(error, NoChildrenError):
+        hint = 'Use threads or asyncio, which work at every level. Child processes need the level "trusted".'
+        return failure("denied", str(error.strerror), hint)
+    if isinstance(error, NotAwaitedError):
+        hint = "This script uses await or async, so every call gives an awaitable. Await each one, or use neither word."
+        return failure("runtime", str(error), hint)
+    if isinstance(error, SystemExit):
+        code = error.code
+        return failure("runtime", f"the script exited with status {code}" if isinstance(code, int) else str(code))
+    return exhausted(error, limits) or failure("runtime", headline(error), advice(error))
+
+
+def exhausted(error: BaseException, limits: dict[str, int]) -> Report | None:
+    """Names the limit that an exception stands for, if there is one."""
+    code = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, MemoryError) or code == errno.ENOMEM:
+        message = f"the script needed more than {limits['memoryMb']} MB of memory (limits.memoryMb)"
+        return failure("memory", message, "Work on the data in parts, and keep only what you need.")
+    if code in (errno.ENOSPC, errno.EFBIG) or getattr(error, "sqlite_errorname", "") == "SQLITE_FULL":
+        message = f"the script's files passed {limits['diskMb']} MB (limits.diskMb)"
+        return failure("limit", message, "Write less, or delete files that you are done with.")
+    if code == errno.EMFILE:
+        message = f"the script had more than {limits['openFiles']} files open (limits.openFiles)"
+        return failure("limit", message, "Close each file when you are done with it.")
+    if isinstance(error, RuntimeError) and error.args == ("can't start new thread",):
+        message = f"the script needed more than {limits['threads']} threads and processes (limits.threads)"
+        return failure("limit", message, "Use a pool with fewer workers.")
+    return None
+
+
+def advice(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        if error.name in ("requests", "httpx", "aiohttp"):
+            return NO_NETWORK
+        if error.name in ("tools", "glovebox"):
+            return f"{error.name} is a global: use it without an import."
+        return "Only the standard library is there, and the packages of the interpreter that the python setting names."
+    if isinstance(error, NameError) and (meant := JSON_NAMES.get(getattr(error, "name", ""))):
+        return f"In Python, write {meant}."
+    cause = getattr(error, "reason", error)
+    if isinstance(cause, socket.gaierror) or (isinstance(cause, PermissionError) and raised_in(cause, "socket")):
+        return NO_NETWORK
+    if isinstance(error, OSError) and str(error.filename).startswith(("/", "~", "..")):
+        return "A script reaches only its current folder, and the folders that the files setting grants."
+    return ""
+
+
+def raised_in(error: BaseException, module: str) -> bool:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return bool(frames) and frames[-1].f_globals.get("__name__") == module
+
+
+def headline(error: BaseException) -> str:
+    """Returns the exception's type and text, with Python's own "Did you mean" where it has one."""
+    try:
+        summary = traceback.TracebackException(type(error), error, error.__traceback__, limit=0, compact=True)
+        text = "".join(summary.format_exception_only()).strip()
+    except Exception:
+        text = type(error).__name__
+    return text.removeprefix("__main__.").removeprefix(f"{__name__}.")
+
+
+def shorten(text: str, size: int = MESSAGE_CHARS) -> str:
+    return text if len(text) <= size else text[:size] + "..."
+
+
+def script_frames(error: BaseException) -> list[tuple[str, int, str]]:
+    steps = traceback.walk_tb(error.__traceback__)
+    return [(f.f_code.co_filename, n, f.f_code.co_name) for f, n in steps if f.f_code.co_filename.startswith(SCRIPT)]
+
+
+def trace(error: BaseException) -> str:
+    """Lists the script's frames, outermost first, then those of the exceptions behind this one."""
+    lines: list[str] = []
+    current: BaseException | None = error
+    for _ in range(3):
+        if current is None:
+            break
+        frames = script_frames(current)
+        if current is not error:
+            lines.append(f"caused by {shorten(headline(current), 300)}")
+        if (spare := len(frames) - TRACE_FRAMES) > 0:
+            lines += [*map(describe, frames[:3]), f"  ... {spare} more calls", *map(describe, frames[3 + spare :])]
+        else:
+            lines += map(describe, frames)
+        current = current.__cause__ or (None if current.__suppress_context__ else current.__context__)
+    return "\n".join(lines)
+
+
+def describe(frame: tuple[str, int, str]) -> str:
+    file, line, function = frame
+    place = f"line {line}" if function == "<module>" else f"line {line}, in {function}"
+    if file != max((name for name in linecache.cache if name.startswith(SCRIPT)), key=lambda n: (len(n), n), default=file):
+        place += " (of an earlier script)"
+    return f"  {place}: {shorten(linecache.getline(file, line or 0).strip(), 200)}"

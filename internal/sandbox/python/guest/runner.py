@@ -1,0 +1,240 @@
+"""A confined guest's life: it says that it is ready, then proves its walls and runs scripts as told."""
+
+import asyncio
+import builtins
+import concurrent.futures.thread
+import contextlib
+import gc
+import inspect
+import io
+import linecache
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Awaitable
+from types import FrameType, ModuleType
+from typing import Any, NoReturn
+
+from . import errors, library, replay, source, values
+from .channel import Channel, is_delicate
+from .errors import Report
+from .fetch import Fetch
+from .tools import PRELUDE, Door, Names, Request
+
+ENDED = values.encode({"kind": "tool", "tool": "", "message": "the run that made this call has ended"})
+# How long the tasks of a script that has ended get to handle their cancellation.
+CANCEL_SECONDS = 0.1
+RSS_PER_MB = 1 << 20 if sys.platform == "darwin" else 1 << 10
+# Memory that is given back when a script runs out, so that there is enough to say so.
+RESERVE_BYTES = 2 << 20
+BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+
+
+class Runner:
+    def __init__(self, limits: dict[str, Any]) -> None:
+        self.limits = limits
+        self.channel = Channel()
+        self.door = Door(self.channel, limits["messageBytes"])
+        self.main = ModuleType("__main__")
+        self.provided = {
+            "tools": Names(self.door),
+            "glovebox": Names(self.door, "glovebox"),
+            "fetch": Fetch(self.door),
+            "ToolError": errors.ToolError,
+        }
+        vars(self.main).update(self.provided, __builtins__=builtins)
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.scripts = 0
+        self.began = self.interruptible = False
+        self.cpu = 0.0
+        self.reserve = bytes(RESERVE_BYTES)
+        builtins.input = self.ask
+        signal.signal(signal.SIGINT, self.interrupt)
+
+    def rehearse(self) -> None:
+        """Takes a script's usual path, so that its one-off costs are paid before a script waits for them."""
+        script = values.decode(b'{"code": "x = 1\\nx + 1", "seed": "00"}')
+        scope: dict[str, Any] = {}
+        replay.entropy.begin(bytes.fromhex(script["seed"]))
+        program = source.prepare(script["code"], "<rehearsal>", False, None, set())
+        eval(program.code, scope)
+        values.encode({"value": scope[source.VALUE], **self.usage(), "clock": replay.clock.report()})
+
+    def serve(self, scratch: str) -> NoReturn:
+        os.environ["HOME"] = os.environ["TMPDIR"] = scratch
+        sys.path.append(scratch)
+        sys.modules["__main__"] = self.main
+        os.register_at_fork(before=replay.entropy.before_fork, after_in_child=replay.entropy.in_child)
+        self.door.pid = os.getpid()
+        self.rehearse()
+        self.channel.send(b"r")
+        while True:
+            kind, head, body = self.channel.next_order()
+            if kind == b"P":
+                self.channel.send(b"p", values.encode(try_walls(values.decode(head))))
+            elif kind == b"R":
+                self.run(values.decode(head), body)
+
+    def interrupt(self, _: int, frame: FrameType | None) -> None:
+        # The host repeats the signal, so one that comes at a bad moment can be passed over.
+        if self.interruptible and not is_delicate(frame):
+            self.interruptible = False
+            raise errors.Interrupt
+
+    def ask(self, prompt: object = "", /) -> str:
+        request = Request(self.door, {"server": "glovebox", "tool": "ask"}, values.encode({"prompt": str(prompt)}), str)
+        answer: str = request.wait()
+        return answer
+
+    def run(self, script: dict[str, Any], context: bytes) -> None:
+        self.began = False
+        body, report = b"", None
+        try:
+            try:
+                self.interruptible = True
+                body, report = self.attempt(script, context)
+            finally:
+                self.interruptible = False
+        except BaseException as error:
+            if isinstance(error, MemoryError):
+                self.reserve = b""
+            report = errors.explain(error, self.limits)
+        if os.getpid() != self.door.pid:
+            os._exit(1 if report else 0)  # The script forked, and this is the child.
+        self.finish(script, body, report)
+
+    def attempt(self, script: dict[str, Any], context: bytes) -> tuple[bytes, Report | None]:
+        self.scripts += 1
+        file = f"{errors.SCRIPT}>" if self.scripts == 1 else f"{errors.SCRIPT} {self.scripts}>"
+        code, session, scope = script["code"], script.get("session", False), vars(self.main)
+        lines = [f"{line}\n" for line in code.replace("\r\n", "\n").split("\n")]
+        linecache.cache[file] = (len(code), None, lines, file)
+        roots = {name for name in ("tools", "glovebox") if scope.get(name) is self.provided[name]}
+        try:
+            program = source.prepare(code, file, session, script.get("imports"), roots)
+        except SyntaxError as error:
+            return b"", errors.explain_syntax(error, lines)
+        except (ValueError, RecursionError) as error:
+            return b"", errors.failure("syntax", f"the script cannot be parsed: {error}")
+
+        replay.clock.begin(script.get("clock") or [])
+        replay.entropy.begin(bytes.fromhex(script["seed"]))
+        self.door.manners[file] = self.door.manners[PRELUDE] = scope["__awaits__"] = program.awaits
+        if context or self.scripts == 1 or scope.get("context") is self.provided["context"]:
+            self.provided["context"] = scope["context"] = values.decode(context)
+        self.door.open = True
+        if prelude := script.get("prelude"):
+            exec(compile(prelude, PRELUDE, "exec", dont_inherit=True), scope)
+        if names := [n for n in program.names if all(scope.get(root) is self.provided[root] for root in roots)]:
+            self.channel.send(b"k", values.encode(names))
+            if refusal := self.checked():
+                return b"", values.decode(refusal)
+        library.restrict_imports(script.get("imports"))
+        if self.scripts > 1:
+            signal.signal(signal.SIGINT, self.interrupt)
+        self.began = True
+        return self.evaluate(program, session, script.get("valueOf")), None
+
+    def checked(self) -> bytes:
+        self.interruptible = False  # The answer must not be left for the next script to read.
+        _, refusal, _ = self.channel.next_order()
+        self.interruptible = True
+        return refusal
+
+    def evaluate(self, program: source.Program, session: bool, value_of: str | None) -> bytes:
+        scope = vars(self.main)
+        earlier = set(self.door.unawaited)
+        if program.awaits or self.loop:
+            asyncio.set_event_loop(self.event_loop())
+        try:
+            if steps := eval(program.code, scope):
+                self.wait(steps)
+            value = scope.pop(source.VALUE, None)
+            while value is not None and inspect.isawaitable(value):
+                value = self.wait(value)
+        except SystemExit as stop:
+            if stop.code not in (None, 0):
+                raise
+            value = None
+        if value_of:
+            value = scope.get(value_of)
+        elif session and value is not None:
+            scope["_"] = value
+        if not session:
+            self.join()
+        body = b"" if value is None else values.encode(value)
+        if self.door.dropped:
+            raise self.door.dropped
+        for key, site in self.door.unawaited.items():
+            if key not in earlier and not session:
+                raise errors.NotAwaitedError(*site, "dropped")
+        values.show_figures()
+        return body
+
+    def event_loop(self) -> asyncio.AbstractEventLoop:
+        if self.loop is None or self.loop.is_closed():
+            self.loop = asyncio.new_event_loop()
+        return self.loop
+
+    def wait(self, awaitable: Awaitable[Any]) -> Any:
+        loop = awaitable.get_loop() if isinstance(awaitable, asyncio.Future) else self.event_loop()
+        return loop.run_until_complete(awaitable)
+
+    def join(self) -> None:
+        """Waits for the script's threads, as Python does before it exits."""
+        if threading.active_count() > 1:
+            concurrent.futures.thread._python_exit()
+            for thread in threading.enumerate():
+                if not thread.daemon and thread is not threading.current_thread():
+                    thread.join()
+
+    def cancel_tasks(self) -> None:
+        """Ends the tasks that a script leaves, as asyncio.run does, so that none runs in a later script."""
+        if self.loop and not self.loop.is_closed() and (tasks := asyncio.all_tasks(self.loop)):
+            for task in tasks:
+                task.cancel()
+            with contextlib.suppress(BaseException):
+                self.loop.run_until_complete(asyncio.wait(tasks, timeout=CANCEL_SECONDS))
+
+    def usage(self) -> dict[str, Any]:
+        used = resource.getrusage(resource.RUSAGE_SELF)
+        before, self.cpu = self.cpu, used.ru_utime + used.ru_stime
+        return {"cpuMs": (self.cpu - before) * 1000, "memoryMb": used.ru_maxrss / RSS_PER_MB}
+
+    def finish(self, script: dict[str, Any], body: bytes, report: Report | None) -> None:
+        with self.channel.writing:
+            self.door.open = False
+        self.cancel_tasks()
+        self.channel.abandon((ENDED, b""))
+        self.door.dropped = None
+        if not script.get("session"):
+            self.flush_files()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        end = {"began": self.began, "error": report, "clock": replay.clock.report(), "images": values.shown}
+        head = values.encode({**end, **self.usage()})
+        values.shown.clear()
+        self.channel.send(b"d", head, body)
+
+    def flush_files(self) -> None:
+        """Flushes the files that the script left open in granted folders, as Python does when it exits."""
+        if self.limits["write"]:
+            for candidate in gc.get_objects():
+                if type(candidate) in BUFFERED:
+                    with contextlib.suppress(Exception):
+                        candidate.flush()
+
+
+def try_walls(probe: dict[str, Any]) -> dict[str, bool]:
+    reached = {"file": False, "port": False}
+    with contextlib.suppress(OSError), open(probe["file"], "rb"):
+        reached["file"] = True
+    with contextlib.suppress(OSError), socket.socket() as connection:
+        connection.settimeout(2)
+        connection.connect(("127.0.0.1", probe["port"]))
+        reached["port"] = True
+    return reached

@@ -1,0 +1,199 @@
+"""The tools object, and the calls that it makes."""
+
+import os
+import sys
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from typing import Any, NoReturn
+
+from . import replay, values
+from .channel import Answer, Channel
+from .errors import SCRIPT, NotAwaitedError, ToolError
+
+PRELUDE = "<prelude>"
+
+
+class Door:
+    """What all of a guest's calls pass through."""
+
+    def __init__(self, channel: Channel, message_bytes: int) -> None:
+        self.channel = channel
+        self.message_bytes = message_bytes
+        self.pid = 0
+        self.open = False
+        # Whether calls give awaitables, for each script's file name.
+        self.manners: dict[str, bool] = {}
+        # The calls that have not been awaited, and the first that now never can be.
+        self.unawaited: dict[int, tuple[str, int]] = {}
+        self.dropped: NotAwaitedError | None = None
+
+    def call(self, head: dict[str, Any], arguments: object, finish: Callable[[Any], Any] | None = None) -> Any:
+        """Makes a call in the manner of the script whose code is making it."""
+        request = Request(self, head, values.encode(arguments), finish)
+        line, frame = 0, sys._getframe(1)
+        awaits = None
+        while not line:
+            file = frame.f_code.co_filename
+            if awaits is None:
+                awaits = self.manners.get(file)
+            if file.startswith(SCRIPT):
+                line = frame.f_lineno
+            elif frame.f_back is None:
+                break
+            else:
+                frame = frame.f_back
+        return Call(request, line) if awaits else request.wait()
+
+
+class Request:
+    """One call, ready to send."""
+
+    __slots__ = ("body", "door", "finish", "head")
+
+    def __init__(self, door: Door, head: dict[str, Any], body: bytes, finish: Callable[[Any], Any] | None) -> None:
+        self.door, self.head, self.body, self.finish = door, head, body, finish
+
+    @property
+    def name(self) -> str:
+        return f"{self.head['server']}.{self.head['tool']}"
+
+    def start(self, deliver: Callable[[Answer], None]) -> None:
+        door = self.door
+        if dropped := door.dropped:
+            raise dropped
+        if os.getpid() != door.pid:
+            raise ToolError("a child process cannot call tools; call from the script, or use threads", self.name)
+        if len(self.body) + 1024 > door.message_bytes:
+            message = f"the arguments take {len(self.body)} bytes, over {door.message_bytes} (limits.messageBytes)"
+            raise ToolError(message, self.name, "limit")
+        with door.channel.writing:
+            if not door.open:
+                raise ToolError("the run that made this call has ended", self.name)
+            readings = replay.clock.report()
+            head = {**self.head, "clock": readings} if readings else self.head
+            door.channel.start(values.encode(head), self.body, deliver)
+
+    def wait(self) -> Any:
+        answers: list[Answer] = []
+        self.start(answers.append)
+        self.door.channel.wait_for(answers)
+        return self.result(answers[0])
+
+    async def await_result(self) -> Any:
+        return self.result(await self.door.channel.answer_to(self.start))
+
+    def result(self, answer: Answer) -> Any:
+        head, body = answer
+        if head:
+            failed = values.decode(head)
+            raise ToolError(failed["message"], failed["tool"] or self.name, failed["kind"], failed.get("hint", ""))
+        value = values.decode(body)
+        return self.finish(value) if self.finish else value
+
+
+class Call(values.Unfinished, Coroutine[Any, Any, Any]):
+    """A call that is sent when it is awaited. Any other use of it is an error."""
+
+    __slots__ = ("__weakref__", "_line", "_request", "_steps")
+
+    def __init__(self, request: Request, line: int) -> None:
+        self._request, self._line = request, line
+        self._steps: Coroutine[Any, Any, Any] | None = None
+        request.door.unawaited[id(self)] = (request.name, line)
+
+    def _begin(self) -> Coroutine[Any, Any, Any]:
+        if self._steps is None:
+            self._request.door.unawaited.pop(id(self), None)
+            self._steps = self._request.await_result()
+        return self._steps
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._begin().__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._advance(self._begin().send, value)
+
+    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+        return self._advance(self._begin().throw, *error)
+
+    def _advance(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return step(*arguments)
+        except ToolError as error:
+            error.line = self._line  # A task's traceback does not pass through the line that made the call.
+            raise
+
+    def close(self) -> None:
+        self._begin().close()
+
+    def __del__(self) -> None:
+        door = self._request.door
+        if (site := door.unawaited.pop(id(self), None)) and not door.dropped:
+            door.dropped = NotAwaitedError(*site, "dropped")
+
+    def misuse(self) -> NotAwaitedError:
+        self._request.door.unawaited.pop(id(self), None)
+        return NotAwaitedError(self._request.name, self._line, "used")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise self.misuse()
+
+    __getitem__ = __setitem__ = __iter__ = __len__ = __bool__ = __contains__ = __str__ = __format__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __lt__ = __gt__ = __int__ = __float__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        # asyncio and inspect look for these on any coroutine.
+        if name.startswith(("_", "cr_", "gi_", "ag_")):
+            raise AttributeError(name)
+        self._refuse()
+
+    def __repr__(self) -> str:
+        return f"<call to {self._request.name}, not awaited>"
+
+
+class Tool:
+    def __init__(self, door: Door, head: dict[str, Any]) -> None:
+        self._door, self._head = door, head
+        self.__name__ = head["tool"]
+
+    @property
+    def raw(self) -> "Tool":
+        """The same tool, giving its MCP result untouched."""
+        return Tool(self._door, {**self._head, "raw": True})
+
+    def __call__(self, /, *given: Any, **keywords: Any) -> Any:
+        if given and isinstance(given[0], values.Unfinished):
+            raise given[0].misuse()
+        if len(given) > 1 or (given and not isinstance(given[0], Mapping | None)):
+            name = f"{self._head['server']}.{self.__name__}"
+            raise ToolError(f"{name} takes keyword arguments, or one dict", name, hint="Name each argument.")
+        arguments = {**given[0], **keywords} if given and given[0] else keywords
+        return self._door.call({**self._head, "keywords": True} if keywords else self._head, arguments)
+
+    def __repr__(self) -> str:
+        return f"<tool {self._head['server']}.{self.__name__}>"
+
+
+class Names:
+    """The servers, or one server's tools. The host resolves names, so any name is taken here."""
+
+    def __init__(self, door: Door, server: str | None = None) -> None:
+        self.__door, self.__server = door, server
+
+    def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str):
+            raise TypeError(f"{self!r} takes a name, and cannot be listed: use glovebox.search(query=...)")
+        if self.__server is None:
+            return Names(self.__door, name)
+        return Tool(self.__door, {"server": self.__server, "tool": name})
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "_Names__")):
+            raise AttributeError(name)
+        found = self.__dict__[name] = self[name]
+        return found
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise ToolError(f"{self!r} is not a tool", hint="Call tools.SERVER.TOOL(...).")
+
+    def __repr__(self) -> str:
+        return "tools" if self.__server is None else f"tools.{self.__server}"

@@ -1,0 +1,204 @@
+package python
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/sandbox/jail"
+)
+
+// startTimeout bounds the start of a template or a fork, on a machine that may be very busy.
+const startTimeout = time.Minute
+
+// Settings are what all the forks of one template share.
+type Settings struct {
+	Walls  jail.Walls
+	Policy jail.Policy
+	Limits config.Limits
+	// Env is the environment of every guest, to which Python's own variables are added.
+	Env []string
+	// Scratch is the folder in which each fork gets one, unless the walls provide them.
+	Scratch string
+}
+
+// Template is a Python process that has imported the common modules and
+// forks a confined guest on demand. guest/template.py describes its requests.
+type Template struct {
+	process *jail.Process
+	link    *jail.Link
+	scratch string
+	stopped chan struct{}
+
+	mu     sync.Mutex
+	serial uint32
+	forks  map[uint32]*fork
+}
+
+type fork struct {
+	process *jail.Process
+	status  chan uint32
+}
+
+// Start starts a template, and waits until it can fork.
+func (i *Interpreter) Start(s Settings) (*Template, error) {
+	link, pipes, ends, err := jail.Connect()
+	if err != nil {
+		return nil, err
+	}
+	defer pipes[0].Close()
+	defer pipes[1].Close()
+	process, err := s.Walls.Start(jail.Command{
+		Argv:     []string{i.Executable, "-s", "-u", "-m", guestPackage},
+		Env:      append(i.environment(), s.Env...),
+		Template: true, Policy: s.Policy, Scratch: s.Scratch, Ends: ends,
+	})
+	ends.Close()
+	if err != nil {
+		link.Close()
+		return nil, err
+	}
+	t := &Template{process: process, link: link, scratch: s.Scratch, stopped: make(chan struct{}), forks: map[uint32]*fork{}}
+	if err := t.configure(s); err != nil {
+		link.Close()
+		exit := process.End()
+		return nil, fmt.Errorf("%s %s: %s", i.Executable, exit, lastLine(pipes[1]))
+	}
+	go t.listen()
+	return t, nil
+}
+
+func (i *Interpreter) environment() []string {
+	return []string{
+		"PATH=" + filepath.Dir(i.Executable) + ":/usr/local/bin:/usr/bin:/bin",
+		"PYTHONPATH=" + i.guestFolder,
+		"PYTHONUTF8=1", "PYTHONIOENCODING=utf-8:backslashreplace", "PYTHONDONTWRITEBYTECODE=1",
+		// The order of sets must be the same when a script is replayed.
+		"PYTHONHASHSEED=0",
+		// Each of these libraries' threads would hold tens of megabytes.
+		"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "MALLOC_ARENA_MAX=2",
+		"MPLBACKEND=Agg",
+	}
+}
+
+func (t *Template) configure(s Settings) error {
+	settings, err := json.Marshal(map[string]any{
+		"walls":   s.Walls.ForkPlan(s.Policy),
+		"scratch": s.Scratch,
+		"limits": map[string]any{
+			"memoryMb": s.Limits.MemoryMb, "diskMb": s.Limits.DiskMb, "openFiles": s.Limits.OpenFiles,
+			"threads": s.Limits.Threads, "messageBytes": s.Limits.MessageBytes,
+			"children": s.Policy.Children, "write": append([]string{}, s.Policy.Write...), "fixedModes": !s.Walls.ProvidesScratch(),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	_ = t.link.SetDeadline(time.Now().Add(startTimeout)) // On a closed link, the write fails too.
+	defer t.link.SetDeadline(time.Time{})                //nolint:errcheck // As above.
+	if _, err := t.link.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(settings))), settings...)); err != nil {
+		return err
+	}
+	_, _, err = t.readReply()
+	return err
+}
+
+func (t *Template) readReply() (id, status uint32, err error) {
+	var reply [8]byte
+	_, err = io.ReadFull(t.link, reply[:])
+	return binary.LittleEndian.Uint32(reply[:]), binary.LittleEndian.Uint32(reply[4:]), err
+}
+
+// listen hands out wait statuses until the template ends.
+func (t *Template) listen() {
+	for {
+		id, status, err := t.readReply()
+		if err != nil {
+			break
+		}
+		t.mu.Lock()
+		if f := t.forks[id]; f != nil {
+			f.status <- status
+			delete(t.forks, id)
+		}
+		t.mu.Unlock()
+	}
+	// Nothing keeps the forks' ids from being used again now, so this is the last safe moment to signal them.
+	t.mu.Lock()
+	for _, f := range t.forks {
+		if f.process != nil {
+			f.process.Kill()
+		}
+	}
+	t.mu.Unlock()
+	t.link.Close()
+	t.process.End()
+	close(t.stopped)
+}
+
+// Fork makes a guest that has the given ends, and whose socket is link. It also
+// returns the guest's scratch folder, if that is the caller's to remove.
+func (t *Template) Fork(link *jail.Link, ends jail.Ends) (process *jail.Process, scratch string, err error) {
+	f := &fork{status: make(chan uint32, 1)}
+	t.mu.Lock()
+	t.serial++
+	id := t.serial
+	t.forks[id] = f
+	t.mu.Unlock()
+	request := func(letter byte) []byte { return binary.LittleEndian.AppendUint32([]byte{letter}, id) }
+	reap := func() (status uint32) {
+		_, _ = t.link.Write(request('R')) // If this fails, the template is stopping.
+		select {
+		case status = <-f.status:
+		case <-t.stopped:
+		}
+		return status
+	}
+	_ = link.SetReadDeadline(time.Now().Add(startTimeout)) // On a closed link, the read fails too.
+	pid, err := link.Greet(func() error {
+		defer ends.Close()
+		if t.scratch != "" {
+			scratch = filepath.Join(t.scratch, strconv.Itoa(int(id)))
+			if err := os.Mkdir(scratch, 0o700); err != nil {
+				return err
+			}
+		}
+		return t.link.SendEnds(request('F'), ends)
+	})
+	if err != nil {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Close()
+		}
+		reap()
+		return nil, scratch, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f.process = jail.Adopt(pid, reap)
+	return f.process, scratch, nil
+}
+
+// Alive reports whether the template can still fork.
+func (t *Template) Alive() bool { return !t.link.HungUp() }
+
+// Close ends the template and its forks.
+func (t *Template) Close() {
+	t.link.Close()
+	<-t.stopped
+}
+
+func lastLine(pipe *jail.Pipe) string {
+	text := make([]byte, 1<<16)
+	n, _ := pipe.ReadNow(text)
+	lines := strings.Split(strings.TrimSpace(string(text[:n])), "\n")
+	return lines[len(lines)-1]
+}

@@ -1,0 +1,116 @@
+package sandbox
+
+import (
+	"sync"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/sandbox/jail"
+)
+
+const (
+	// lookInterval is how often a running script is measured. Most end before the first look.
+	lookInterval = 10 * time.Millisecond
+	// frozenInterval is the same for one that waits for a person, which may take days.
+	frozenInterval = 250 * time.Millisecond
+	// cpuSlack is how far a guest may run ahead of its share, or save it up. The kernel counts in steps of 10 ms.
+	cpuSlack = 30 * time.Millisecond
+	// diskEffort keeps the measuring of a large scratch folder to about a fifth of the time.
+	diskEffort = 4
+)
+
+// watcher holds a running script to the limits that rlimits do not cover. It
+// needs no cgroup, but moves a script that lasts into one where it may.
+type watcher struct {
+	execution *execution
+	timer     *time.Timer
+
+	mu       sync.Mutex
+	finished bool
+	// last is the latest measure, taken at lastAt. first is the CPU time at the first.
+	last   jail.Usage
+	lastAt time.Time
+	first  time.Duration
+	peak   int64
+	// debt is the processor time that the guest has taken beyond its share.
+	debt time.Duration
+	// diskDue is when to measure the scratch folder next. It is zero while that is being done.
+	diskDue time.Time
+}
+
+func startWatcher(e *execution) *watcher {
+	w := &watcher{execution: e, diskDue: time.Now()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(lookInterval, w.look)
+	return w
+}
+
+func (w *watcher) look() {
+	e, g := w.execution, w.execution.guest
+	usage, now := g.process.Usage(g.children, g.budget.memoryBytes), time.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.finished {
+		return
+	}
+	if w.lastAt.IsZero() {
+		w.first, w.last, w.lastAt = usage.CPU, usage, now
+		go g.enclose()
+	}
+	switch {
+	case usage.Ended:
+		// A child may still hold the socket open, so its end would never be read.
+		e.kill(nil)
+		return
+	case usage.MemoryBytes > g.budget.memoryBytes:
+		e.kill(g.budget.overMemory())
+	case usage.Threads > g.budget.threads:
+		e.kill(g.budget.overThreads())
+	}
+	w.throttle(usage, now)
+	w.last, w.lastAt, w.peak = usage, now, max(w.peak, usage.MemoryBytes)
+	if g.isFrozen() {
+		g.hold(0, true) // A child may have woken a sibling just as both were stopped.
+		w.timer.Reset(frozenInterval)
+		return
+	}
+	if g.scratch != "" && !w.diskDue.IsZero() && now.After(w.diskDue) {
+		w.diskDue = time.Time{}
+		go w.measureDisk()
+	}
+	w.timer.Reset(lookInterval)
+}
+
+// throttle stops the guest for as long as it is ahead of its share of the processor.
+func (w *watcher) throttle(usage jail.Usage, now time.Time) {
+	g := w.execution.guest
+	earned := now.Sub(w.lastAt) * time.Duration(g.budget.limits.CPUPercent) / 100
+	w.debt = max(w.debt+max(usage.CPU-w.last.CPU, 0)-earned, -cpuSlack)
+	g.hold(throttled, w.debt > cpuSlack && !g.cgroup.Load().SharesCPU())
+}
+
+func (w *watcher) measureDisk() {
+	g, began := w.execution.guest, time.Now()
+	if g.overDisk() {
+		w.execution.kill(g.budget.overDisk())
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.diskDue = time.Now().Add(diskEffort * time.Since(began))
+}
+
+// overDisk measures a scratch folder that the walls do not bound.
+func (g *Guest) overDisk() bool {
+	limit := g.budget.diskBytes
+	left := room{bytes: limit - g.process.UnlinkedBytes(g.children, g.scratch, limit), files: jail.FileLimit(limit)}
+	return !left.holds(g.scratch)
+}
+
+// finish adds the host's own figures to the outcome.
+func (w *watcher) finish(outcome *Outcome) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.finished = true
+	w.timer.Stop()
+	outcome.CPU, outcome.MemoryBytes = max(outcome.CPU, w.last.CPU-w.first), max(outcome.MemoryBytes, w.peak)
+}
