@@ -24,8 +24,6 @@ type Watch struct {
 	Within time.Duration
 	// PastWaits goes on waiting while the run needs a person.
 	PastWaits bool
-	// PastWait does so only while the run's oldest open wait has this id.
-	PastWait string
 	// Seen is given the run as it stands, at once and then as it changes, output included.
 	Seen func(*store.Record)
 }
@@ -48,7 +46,7 @@ func (e *Engine) Await(ctx context.Context, tenant, id string, watch Watch) (*st
 			watch.Seen(record)
 		}
 		pause := watch.Within - time.Since(began)
-		needsPerson := record.Status == run.Waiting && !watch.PastWaits && record.Wait.ID != watch.PastWait
+		needsPerson := record.Status == run.Waiting && !watch.PastWaits
 		if record.Status.Ended() || needsPerson || pause <= 0 {
 			return record, nil
 		}

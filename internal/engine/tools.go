@@ -2,8 +2,11 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
+	"io"
 	"slices"
 
+	"github.com/glovebox/glovebox/internal/broker"
 	"github.com/glovebox/glovebox/internal/catalog"
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/policy"
@@ -87,4 +90,23 @@ func (e *Engine) TryGuest(ctx context.Context, language run.Language) error {
 		guest.Release(true)
 	}
 	return err
+}
+
+// Try runs a script that calls no tool, and leaves no record of it.
+func (e *Engine) Try(ctx context.Context, language run.Language, code string) (json.RawMessage, error) {
+	s := e.tenant(run.DefaultTenant).useSetup()
+	defer s.guests.done(false)
+	guest, err := s.guests.Guest(ctx, language, s.rights(s.Level, nil))
+	if err != nil {
+		return nil, err
+	}
+	defer guest.Release(true)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(errOver)
+	door := s.broker.Open(broker.Terms{Host: sealed(cancel), Limits: s.Limits})
+	outcome := guest.Execute(ctx, sandbox.Script{Code: code, Seed: run.NewSeed(), Caller: door.Caller(), Stdout: io.Discard, Stderr: io.Discard})
+	if outcome.Error != nil {
+		return nil, outcome.Error
+	}
+	return outcome.Value, nil
 }

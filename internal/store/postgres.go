@@ -136,6 +136,9 @@ func (b *postgresBackend) explain(error) string {
 	return "the store on PostgreSQL does not answer: try again shortly"
 }
 
+// check leaves the files to PostgreSQL.
+func (b *postgresBackend) check(context.Context) error { return nil }
+
 // shrink leaves the work to autovacuum.
 func (b *postgresBackend) shrink(context.Context) error { return nil }
 

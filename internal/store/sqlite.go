@@ -147,8 +147,10 @@ func sqliteCode(err error) int {
 	return 0
 }
 
+var errDamaged = errors.New("the database is damaged")
+
 func damaged(err error) bool {
-	return sqliteCode(err) == codes.SQLITE_CORRUPT || sqliteCode(err) == codes.SQLITE_NOTADB
+	return errors.Is(err, errDamaged) || sqliteCode(err) == codes.SQLITE_CORRUPT || sqliteCode(err) == codes.SQLITE_NOTADB
 }
 
 func (b *sqliteBackend) explain(err error) string {
@@ -162,6 +164,18 @@ func (b *sqliteBackend) explain(err error) string {
 		return fmt.Sprintf("another program holds the database %s locked: close it and try again", b.path)
 	}
 	return fmt.Sprintf("the database %s failed: %v", b.path, err)
+}
+
+func (b *sqliteBackend) check(ctx context.Context) error {
+	var verdict string
+	err := b.reader.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict)
+	if err == nil && verdict != "ok" {
+		err = errDamaged
+	}
+	if err != nil {
+		return errors.New(b.explain(err))
+	}
+	return nil
 }
 
 func (b *sqliteBackend) shrink(ctx context.Context) error {

@@ -61,6 +61,7 @@ type backend interface {
 	explain(err error) string
 	// shrink gives the space of deleted rows back.
 	shrink(ctx context.Context) error
+	check(ctx context.Context) error
 	close() error
 }
 
@@ -95,6 +96,14 @@ func (s *Store) Ping(ctx context.Context) error {
 	}
 	var seq int64
 	return s.row(ctx, `SELECT seq FROM audit_head`, nil, &seq)
+}
+
+// Check is Ping, and also reads the whole of a SQLite file for damage.
+func (s *Store) Check(ctx context.Context) error {
+	if err := s.Ping(ctx); err != nil {
+		return err
+	}
+	return s.check(ctx)
 }
 
 // migrate brings db to this release's format.

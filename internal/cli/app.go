@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"os/user"
+	"slices"
+	"syscall"
+
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/secret"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// app opens what a command needs, once, and closes it at the end.
+type app struct {
+	configFile string
+	// began is set once the command line has been accepted.
+	began bool
+	// serves is set by a server, before it opens anything.
+	serves bool
+	// quiet is set by a command that reports warnings in its own way.
+	quiet bool
+
+	log      *slog.Logger
+	config   *config.Config
+	redactor *secret.Redactor
+	store    *store.Store
+	engine   *engine.Engine
+	closers  []func()
+}
+
+// logLevel is that of GLOVEBOX_LOG, or else otherwise.
+func logLevel(otherwise slog.Level) slog.Level {
+	var level slog.Level
+	if level.UnmarshalText([]byte(os.Getenv("GLOVEBOX_LOG"))) != nil {
+		return otherwise
+	}
+	return level
+}
+
+func (a *app) loadConfig() (*config.Config, error) {
+	if a.config == nil {
+		loaded, err := config.Load(a.configFile)
+		if err != nil {
+			return nil, usage(err)
+		}
+		a.useConfig(loaded)
+	}
+	return a.config, nil
+}
+
+func (a *app) useConfig(loaded *config.Config) {
+	a.config, a.redactor = loaded, secret.NewRedactor(loaded)
+	if a.log == nil {
+		level := slog.LevelWarn
+		if a.serves {
+			level = slog.LevelInfo
+		} else if a.quiet {
+			level = slog.LevelError
+		}
+		a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevel(level), ReplaceAttr: a.logAttribute}))
+	}
+	for _, warning := range loaded.Warnings {
+		a.log.Warn(warning)
+	}
+}
+
+// logAttribute keeps secrets out of the log, and times out of a command's.
+func (a *app) logAttribute(_ []string, attribute slog.Attr) slog.Attr {
+	if attribute.Key == slog.TimeKey && !a.serves {
+		return slog.Attr{}
+	}
+	if _, failure := attribute.Value.Any().(error); failure || attribute.Value.Kind() == slog.KindString {
+		attribute.Value = slog.StringValue(a.redactor.Text(attribute.Value.String()))
+	}
+	return attribute
+}
+
+func (a *app) openStore(ctx context.Context) (*store.Store, error) {
+	c, err := a.loadConfig()
+	if err == nil && a.store == nil {
+		a.store, err = store.Open(ctx, store.Options{URL: c.Store, Dir: c.Paths.Data, DropData: !c.History.KeepData, Log: a.log})
+	}
+	return a.store, err
+}
+
+func (a *app) openEngine(ctx context.Context) (*engine.Engine, error) {
+	if _, err := a.openStore(ctx); err != nil || a.engine != nil {
+		return a.engine, err
+	}
+	var err error
+	a.engine, err = engine.New(engine.Options{Config: a.config, Store: a.store, Redactor: a.redactor, Log: a.log, Version: version(), Serves: a.serves})
+	if err != nil {
+		return nil, usage(err)
+	}
+	return a.engine, nil
+}
+
+func (a *app) close() (err error) {
+	if a.engine != nil {
+		a.engine.Close()
+	}
+	if a.store != nil {
+		if err = a.store.Close(); err != nil {
+			err = fmt.Errorf("the last runs could not be recorded: %w", err)
+		}
+	}
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+	return err
+}
+
+// untilSignal returns a context that ends at the first request to stop. A second one ends the process.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// person names whoever is at this terminal, for the audit trail.
+func person() string {
+	if current, err := user.Current(); err == nil {
+		return "user " + current.Username
+	}
+	return "the command line"
+}
+
+// folder is what keeps a session's name apart from the same name elsewhere.
+func folder() string {
+	path, _ := os.Getwd() // A folder that is gone shares its sessions with others that are.
+	return path
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/mcpserver"
+	"github.com/glovebox/glovebox/internal/mock"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo", Short: "Shows the main job on sample servers, with no config", Args: takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			servers, err := demoServers()
+			if err != nil {
+				return err
+			}
+			client, err := a.demoClient(ctx, servers)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			return (&demo{client: client}).play(ctx, servers)
+		},
+	}
+}
+
+// demoClient returns an MCP client of a Glovebox whose home lasts as long as the command.
+func (a *app) demoClient(ctx context.Context, servers map[string]*mock.File) (*mcp.ClientSession, error) {
+	dir, err := os.MkdirTemp("", "glovebox-demo-")
+	if err != nil {
+		return nil, err
+	}
+	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
+	c, err := demoConfig(dir, servers)
+	if err != nil {
+		return nil, err
+	}
+	a.useConfig(c)
+	e, err := a.openEngine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	done := slowStep("Unpacking Python, which happens once")
+	err = e.TryGuest(ctx, run.Python)
+	if done(); err != nil {
+		return nil, err
+	}
+	e.Warm(run.DefaultTenant)
+	server := mcpserver.New(mcpserver.Options{
+		Engine: e, Tenant: run.DefaultTenant, Version: version(), Log: a.log,
+		Identify: func(*mcp.CallToolRequest) mcpserver.Caller { return mcpserver.Caller{MayRun: true} },
+	})
+	near, far := mcp.NewInMemoryTransports()
+	if _, err := server.MCP.Connect(ctx, far, nil); err != nil {
+		return nil, err
+	}
+	return mcp.NewClient(&mcp.Implementation{Name: "demo", Version: version()}, nil).Connect(ctx, near, nil)
+}
+
+// demo plays an agent, and keeps all that the agent would have read and written.
+type demo struct {
+	client     *mcp.ClientSession
+	transcript strings.Builder
+}
+
+func (d *demo) play(ctx context.Context, servers map[string]*mock.File) error {
+	listed, err := d.client.ListTools(ctx, nil)
+	if err != nil {
+		return err
+	}
+	d.keep(listed.Tools)
+	d.transcript.WriteString(d.client.InitializeResult().Instructions)
+	fmt.Println("Two sample MCP servers, shop and crm, stand behind Glovebox. This is what an agent does with them.")
+	const query = "list orders and customers"
+	if err := d.step(ctx, "1. It searches for the tools that it needs.", query, "search_tools", map[string]any{"query": query, "limit": 2}); err != nil {
+		return err
+	}
+	for _, script := range [][2]string{
+		{"top_customers.py", "2. It sends Python. The orders stay in the sandbox, and the answer comes back."},
+		{"late_orders.ts", "3. Or it sends TypeScript, here with two calls at once."},
+	} {
+		code, err := demoFiles.ReadFile("demo/" + script[0])
+		if err == nil {
+			err = d.step(ctx, script[1], string(code), "execute_code", map[string]any{"code": string(code)})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	with := compact.Tokens(d.transcript.String())
+	d.transcript.Reset()
+	for _, server := range servers {
+		d.keep(server.Tools)
+		for _, reply := range server.Replies {
+			d.transcript.Write(reply)
+		}
+	}
+	without := compact.Tokens(d.transcript.String())
+	fmt.Printf("\n%s\n", paint(os.Stdout, bold, "Tokens that the model reads and writes (counted, o200k):"))
+	fmt.Printf("   %7s  calling the tools itself: their definitions, and each result once\n", thousands(without))
+	fmt.Printf("   %7s  with Glovebox: its definitions, the search, both scripts and all replies\n", thousands(with))
+	fmt.Printf("   %s\n", paint(os.Stdout, green, fmt.Sprintf("%6.1f%%  saved", 100-100*float64(with)/float64(without))))
+	fmt.Println("\nNext: glovebox import takes the servers of your MCP client, and glovebox install CLIENT puts Glovebox in front of them.")
+	return nil
+}
+
+func (d *demo) keep(value any) {
+	text, _ := json.Marshal(value) // It was JSON a moment ago, or is made of strings.
+	d.transcript.Write(text)
+}
+
+func (d *demo) step(ctx context.Context, title, shown, tool string, arguments map[string]any) error {
+	indent := func(text string) string { return "   " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n   ") }
+	fmt.Printf("\n%s\n\n%s\n", paint(os.Stdout, bold, title), indent(shown))
+	began := time.Now()
+	result, err := d.client.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
+	if err != nil {
+		return err
+	}
+	var reply string
+	for _, block := range result.Content {
+		if text, ok := block.(*mcp.TextContent); ok {
+			reply += text.Text
+		}
+	}
+	if result.IsError {
+		return errors.New(reply)
+	}
+	fmt.Printf("\n%s\n%s\n", paint(os.Stdout, faint, fmt.Sprintf("   %s replies after %d ms:", tool, time.Since(began).Milliseconds())), paint(os.Stdout, green, indent(reply)))
+	d.keep(arguments)
+	d.transcript.WriteString(reply)
+	return nil
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// The outcomes of a check. Only a failure fails the command.
+const (
+	checkOK      = "ok"
+	checkWarning = "warning"
+	checkFailed  = "failed"
+)
+
+type check struct {
+	// Kind is config, store, wall, runtime, server or rule.
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// doctor prints each check as it is made, unless they are wanted as JSON.
+type doctor struct {
+	asJSON bool
+	OK     bool    `json:"ok"`
+	Checks []check `json:"checks"`
+}
+
+func (d *doctor) report(kind, name, status, detail string) {
+	d.Checks, d.OK = append(d.Checks, check{kind, name, status, detail}), d.OK && status != checkFailed
+	if !d.asJSON {
+		mark := paint(os.Stdout, map[string]colour{checkOK: green, checkWarning: yellow, checkFailed: red}[status], fmt.Sprintf("%-7s", status))
+		line := fmt.Sprintf("%-22s %s", strings.TrimSpace(kind+" "+name), strings.ReplaceAll(strings.TrimSpace(detail), "\n", "\n"+strings.Repeat(" ", 31)))
+		fmt.Println(mark, strings.TrimSpace(compact.Clean(line)))
+	}
+}
+
+// try reports a failure, or else detail.
+func (d *doctor) try(kind, name string, err error, detail string) bool {
+	if err == nil {
+		d.report(kind, name, checkOK, detail)
+		return true
+	}
+	detail = err.Error()
+	if failure, ok := errors.AsType[*run.Error](err); ok {
+		detail += "\n" + failure.Hint
+	}
+	d.report(kind, name, checkFailed, detail)
+	return false
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	d := &doctor{OK: true}
+	command := &cobra.Command{
+		Use: "doctor", Short: "Tries the config, each server, each runtime and each wall", Args: takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			a.examine(command.Context(), d)
+			if d.asJSON {
+				err = printJSON(d)
+			}
+			if err == nil && !d.OK {
+				err = exit{status: statusFailed}
+			}
+			return err
+		},
+	}
+	command.Flags().BoolVar(&d.asJSON, "json", false, "print the checks as JSON")
+	return command
+}
+
+func (a *app) examine(ctx context.Context, d *doctor) {
+	// What would be logged is reported here.
+	a.quiet = true
+	c, err := a.loadConfig()
+	if err != nil {
+		d.try("config", "", err, "")
+		return
+	}
+	detail := c.Paths.Config
+	if _, err := os.Stat(detail); err != nil {
+		detail += " does not exist yet, so the defaults apply"
+	}
+	d.try("config", "", nil, detail)
+	for _, warning := range c.Warnings {
+		d.report("config", "", checkWarning, warning)
+	}
+	from, err := a.openStore(ctx)
+	if err == nil {
+		err = from.Check(ctx)
+	}
+	if detail = "SQLite, in " + c.Paths.Data; c.Store != "" {
+		detail = "PostgreSQL"
+	}
+	if !d.try("store", "", err, detail) {
+		return
+	}
+	e, err := a.openEngine(ctx)
+	if err != nil {
+		d.try("config", "", err, "")
+		return
+	}
+	examineWalls(ctx, d, e)
+	examineRuntime(ctx, d, e, run.Python, c.Python, "import sys\n'Python ' + sys.version.split()[0]")
+	examineRuntime(ctx, d, e, run.TypeScript, c.Node, "globalThis.process?.versions?.v8 ? `Node.js ${process.version}` : 'QuickJS'")
+	for _, tenant := range slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(c.Tenants)), run.DefaultTenant)))) {
+		examineServers(ctx, d, e, tenant)
+	}
+}
+
+func examineWalls(ctx context.Context, d *doctor, e *engine.Engine) {
+	for _, wall := range e.Walls(ctx) {
+		status := checkOK
+		if !wall.Standing {
+			if status = checkWarning; wall.Required {
+				status = checkFailed
+			}
+		}
+		d.report("wall", wall.Name, status, wall.Detail)
+	}
+}
+
+func examineRuntime(ctx context.Context, d *doctor, e *engine.Engine, language run.Language, path, script string) {
+	done := slowStep("Starting " + string(language))
+	value, err := e.Try(ctx, language, script)
+	done()
+	if path == config.Embedded {
+		path = "built in"
+	}
+	d.try("runtime", string(language), err, compact.Text(value)+", "+path)
+}
+
+func examineServers(ctx context.Context, d *doctor, e *engine.Engine, tenant string) {
+	prefix, configured := "", e.Config().For(tenant).Servers
+	if tenant != run.DefaultTenant {
+		prefix = tenant + "/"
+	} else if len(configured) == 0 {
+		d.report("server", "", checkWarning, "there are none: add your MCP servers with glovebox import, or under mcpServers in the config")
+	}
+	done := slowStep("Starting the servers")
+	_ = e.AwaitServers(ctx, tenant) // Each server's state says how it went.
+	done()
+	for _, server := range e.Servers(tenant) {
+		switch {
+		case server.Name == run.BuiltinServer || server.Name == run.SkillServer:
+		case server.State == run.ServerReady:
+			d.report("server", prefix+server.Name, checkOK, plural(len(server.Tools), "tool"))
+		default:
+			d.report("server", prefix+server.Name, checkFailed, server.Problem)
+		}
+	}
+	for _, rule := range e.IdleRules(tenant) {
+		d.report("rule", prefix+rule.Tools, checkWarning, fmt.Sprintf("line %d matches no tool: check its spelling with glovebox tools", rule.Line))
+	}
+}

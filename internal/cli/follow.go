@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// asker shows a prompt and reads the person's line. It gives an error if they leave it, or if ctx ends.
+type asker func(ctx context.Context, prompt string) (string, error)
+
+// terminalAsker returns nil where there is no person to ask. If the script came
+// from standard input, the person may still be at the terminal.
+func terminalAsker(scriptFromStdin bool) (ask asker, closeTerminal func()) {
+	in, closeTerminal := os.Stdin, func() {}
+	if scriptFromStdin && isTerminal(os.Stderr) {
+		if tty, err := os.Open("/dev/tty"); err == nil {
+			in, closeTerminal = tty, func() { _ = tty.Close() }
+		}
+	}
+	if !isTerminal(in) {
+		return nil, closeTerminal
+	}
+	lines := make(chan string)
+	listen := sync.OnceFunc(func() {
+		go func() {
+			defer close(lines)
+			for scanner := bufio.NewScanner(in); scanner.Scan(); {
+				lines <- scanner.Text()
+			}
+		}()
+	})
+	return func(ctx context.Context, prompt string) (string, error) {
+		fmt.Fprint(os.Stderr, prompt)
+		listen()
+		select {
+		case line, open := <-lines:
+			if open {
+				return line, nil
+			}
+			fmt.Fprintln(os.Stderr)
+			return "", io.EOF
+		case <-ctx.Done():
+			fmt.Fprintln(os.Stderr)
+			return "", ctx.Err()
+		}
+	}, closeTerminal
+}
+
+// follower sees a run through at a terminal.
+type follower struct {
+	engine *engine.Engine
+	// ask is nil to leave a run that needs a person waiting.
+	ask asker
+	// quiet leaves the output unprinted.
+	quiet bool
+}
+
+// follow prints a run's output as it comes, puts its waits to the person, and cancels it if ctx ends.
+func (f follower) follow(ctx context.Context, id string) (*store.Record, error) {
+	var printed engine.Printed
+	watch := engine.Watch{Within: engine.Forever, Seen: func(record *store.Record) {
+		if stdout, stderr := printed.Next(record); !f.quiet {
+			show(os.Stdout, stdout)
+			show(os.Stderr, stderr)
+		}
+	}}
+	for {
+		record, err := f.engine.Await(ctx, run.DefaultTenant, id, watch)
+		if err == nil && record.Status == run.Waiting && f.ask != nil {
+			var settled bool
+			if settled, err = f.put(ctx, record); settled {
+				continue
+			}
+		}
+		if ctx.Err() == nil {
+			return record, err
+		}
+		ctx = context.WithoutCancel(ctx)
+		if err := f.engine.Cancel(ctx, run.DefaultTenant, id); err != nil {
+			return nil, err
+		}
+		watch.PastWaits = true
+	}
+}
+
+// show prints a script's text. A terminal must not obey it; a file or a pipe gets it as it is.
+func show(to *os.File, text string) {
+	if isTerminal(to) || strings.ContainsAny(text, "\x1b\u009b\u009d") {
+		text = compact.Clean(text)
+	}
+	fmt.Fprint(to, text)
+}
+
+// put asks the person about a run's wait, and reports whether it has been settled, here or elsewhere.
+func (f follower) put(ctx context.Context, record *store.Record) (bool, error) {
+	wait := record.Wait
+	asking, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	go func() {
+		defer withdraw()
+		_, _ = f.engine.Await(asking, run.DefaultTenant, record.ID, engine.Watch{Within: engine.Forever, PastWaits: true, Seen: func(now *store.Record) {
+			if now.Wait == nil || now.Wait.ID != wait.ID {
+				withdraw()
+			}
+		}})
+	}()
+	fmt.Fprintln(os.Stderr, paint(os.Stderr, yellow, engine.Describe(wait, 0)))
+	decision, err := f.decide(asking, wait)
+	if err != nil {
+		return asking.Err() != nil && ctx.Err() == nil, nil
+	}
+	_, err = f.engine.Settle(ctx, run.DefaultTenant, wait.ID, decision, store.Origin{})
+	if failure := run.AsError(err); failure != nil && failure.Kind == run.Invalid {
+		aside("%s", failure.Message)
+		return true, nil
+	}
+	return err == nil, err
+}
+
+func (f follower) decide(ctx context.Context, wait *run.Wait) (run.Decision, error) {
+	decision := run.Decision{By: person()}
+	if wait.Kind == run.Question {
+		if wait.Schema != nil {
+			aside("Answer with a JSON object that fits %s", compact.Clean(string(wait.Schema)))
+		}
+		answer, err := f.ask(ctx, "> ")
+		decision.Answer, decision.Approved = answer, true
+		return decision, err
+	}
+	prompt := "[y]es, [n]o: "
+	if wait.Kind == run.Approval {
+		prompt = "[y]es, yes for the whole [r]un, [n]o: "
+	}
+	for {
+		answer, err := f.ask(ctx, prompt)
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		decision.ForRun = wait.Kind == run.Approval && (answer == "r" || answer == "run")
+		decision.Approved = decision.ForRun || answer == "y" || answer == "yes"
+		if err != nil || decision.Approved || answer == "n" || answer == "no" {
+			return decision, err
+		}
+	}
+}
+
+// printOutcome prints all of a run but its output: the value on stdout, and the rest on stderr.
+func printOutcome(record *store.Record) {
+	for _, note := range record.Notes {
+		aside("%s", compact.Clean(note))
+	}
+	if text := compact.Text(record.Value); record.Status == run.OK && text != "" {
+		if record.Stdout != "" && !strings.HasSuffix(record.Stdout, "\n") {
+			fmt.Println()
+		}
+		show(os.Stdout, strings.TrimSuffix(text, "\n")+"\n")
+	}
+	if len(record.Images) > 0 {
+		aside("It also drew %s, which an MCP client would show.", plural(len(record.Images), "image"))
+	}
+	switch record.Status {
+	case run.Failed:
+		printError(record)
+	case run.Cancelled:
+		aside("Run %s was cancelled.", record.ID)
+	case run.Running:
+		aside("Run %s is still running.", record.ID)
+	case run.Waiting:
+		fmt.Fprintf(os.Stderr, "Run %s waits for a person.\n%s\n", record.ID, paint(os.Stderr, yellow, engine.Describe(record.Wait, 0)))
+		yes := "approve " + record.Wait.ID
+		if record.Wait.Kind == run.Question {
+			yes = "answer " + record.Wait.ID + " TEXT"
+		}
+		fmt.Fprintf(os.Stderr, "Settle it with: glovebox %s, or glovebox deny %s\n", yes, record.Wait.ID)
+	}
+}
+
+func printError(record *store.Record) {
+	failure, heading := record.Error, string(record.Error.Kind)+" error"
+	if failure.Line > 0 {
+		heading += fmt.Sprintf(" at line %d", failure.Line)
+	}
+	fmt.Fprintln(os.Stderr, paint(os.Stderr, red, heading+":"), compact.Clean(failure.Message))
+	for _, more := range []string{failure.Trace, failure.Hint} {
+		if more != "" {
+			fmt.Fprintln(os.Stderr, compact.Clean(strings.TrimRight(more, "\n")))
+		}
+	}
+	if len(record.Effects) > 0 {
+		tools := slices.Compact(slices.Sorted(slices.Values(record.Effects)))
+		aside("%s took effect, or may have (%s). To go on without repeating any, add --resume %s",
+			plural(len(record.Effects), "call"), compact.Clean(strings.Join(tools, ", ")), record.ID)
+	}
+}

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// listedRuns is how many past runs are listed, beside all that wait.
+const listedRuns = 20
+
+func (a *app) runsCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: "runs [ID]", Short: "Lists past and waiting runs, or shows one", Args: takes(0, 1),
+		Long: "Lists the waiting runs and the latest others. Given the id of a run or of a wait, it shows that run: its script, calls, output and outcome.",
+		RunE: func(command *cobra.Command, args []string) error {
+			e, err := a.openEngine(command.Context())
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return listRuns(command.Context(), e, asJSON)
+			}
+			record, err := findRun(command.Context(), e, args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(listedRunOf(record))
+			}
+			return showRun(command.Context(), e, record)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// findRun reads a run by its own id, or by that of one of its waits.
+func findRun(ctx context.Context, e *engine.Engine, id string) (*store.Record, error) {
+	runID := id
+	if wait, err := e.Store().Wait(ctx, run.DefaultTenant, id); err == nil {
+		runID = wait.RunID
+	}
+	record, err := e.Run(ctx, run.DefaultTenant, runID)
+	return record, unknownID(err, id)
+}
+
+func unknownID(err error, id string) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return usagef("there is no run or wait %q: see glovebox runs", id)
+	}
+	return err
+}
+
+// listedRun is a Run with what tells it from others.
+type listedRun struct {
+	run.Run
+	Created     time.Time    `json:"created"`
+	Language    run.Language `json:"language"`
+	Task        string       `json:"task,omitempty"`
+	TokensSaved int          `json:"tokens_saved_estimate"`
+}
+
+func listedRunOf(r *store.Record) listedRun {
+	return listedRun{r.Run, r.Created, r.Spec.Language, r.Spec.Task, r.TokensSaved}
+}
+
+func listRuns(ctx context.Context, e *engine.Engine, asJSON bool) error {
+	const allWaiting = 1000
+	records, err := e.Runs(ctx, run.DefaultTenant, store.Filter{Status: run.Waiting, Limit: allWaiting})
+	if err != nil {
+		return err
+	}
+	latest, err := e.Runs(ctx, run.DefaultTenant, store.Filter{Limit: listedRuns})
+	if err != nil {
+		return err
+	}
+	records = append(records, slices.DeleteFunc(latest, func(r *store.Record) bool { return r.Status == run.Waiting })...)
+	waits, err := e.Waits(ctx, run.DefaultTenant)
+	if err != nil {
+		return err
+	}
+	listed := make([]listedRun, len(records))
+	for i, record := range records {
+		if at := slices.IndexFunc(waits, func(wait store.Wait) bool { return wait.RunID == record.ID }); at >= 0 {
+			record.Wait = &waits[at].Wait
+		}
+		// A list leaves out values and output.
+		record.Truncated = true
+		listed[i] = listedRunOf(record)
+	}
+	if asJSON {
+		return printJSON(listed)
+	}
+	totals, err := e.Store().Totals(ctx, run.DefaultTenant)
+	if err != nil {
+		return err
+	}
+	if len(records) == 0 {
+		aside("No runs yet. Try: glovebox run -c '6 * 7'")
+		return nil
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTARTED\tSTATUS\tCALLS\tWHAT")
+	for _, r := range records {
+		status, what := string(r.Status), cmp.Or(r.Spec.Task, r.Spec.Code)
+		if r.Error != nil {
+			status += ": " + string(r.Error.Kind)
+		}
+		if r.Wait != nil {
+			what = r.Wait.ID + ": " + r.Wait.Prompt
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\n", r.ID, r.Created.Local().Format("Jan _2 15:04"), status, r.Calls.Made+r.Calls.Replayed, oneLine(what, 70))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	fmt.Printf("\n%s kept about %s out of the model's context (an estimate).\n", plural(totals.Runs, "run"), plural(totals.TokensSaved, "token"))
+	return nil
+}
+
+func oneLine(text string, width int) string {
+	line := []rune(strings.Join(strings.Fields(compact.Clean(text)), " "))
+	if len(line) > width {
+		return string(line[:width-1]) + "…"
+	}
+	return string(line)
+}
+
+func showRun(ctx context.Context, e *engine.Engine, record *store.Record) error {
+	calls, err := e.Store().Timeline(ctx, record.ID)
+	if err != nil {
+		return err
+	}
+	heading := func(text string) { fmt.Println("\n" + paint(os.Stdout, bold, text)) }
+	fmt.Printf("%s  %s  %s  %s  %.0f ms  about %s saved (an estimate)\n", record.ID, record.Status, record.Spec.Language,
+		record.Created.Local().Format(time.DateTime), record.DurationMs, plural(record.TokensSaved, "token"))
+	if record.Spec.Task != "" {
+		fmt.Println(oneLine(record.Spec.Task, 200))
+	}
+	heading("Script")
+	fmt.Println(compact.Clean(strings.TrimRight(record.Spec.Code, "\n")))
+	if calls = slices.DeleteFunc(calls, func(call store.Call) bool { return call.Inherited }); len(calls) > 0 {
+		heading("Calls")
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		for _, call := range calls {
+			fmt.Fprintf(table, "%s\t%s\t%.1f ms\t%s\n", oneLine(call.Tool, 60), callState(&call, record.Status), call.TookMs, oneLine(string(call.Arguments), 80))
+		}
+		if err := table.Flush(); err != nil {
+			return err
+		}
+	}
+	heading("Outcome")
+	show(os.Stdout, record.Stdout)
+	show(os.Stderr, record.Stderr)
+	printOutcome(record)
+	return nil
+}
+
+func callState(call *store.Call, status run.Status) string {
+	switch {
+	case call.Replayed:
+		return "replayed"
+	case call.Doubt || call.State == store.Sent && status.Ended():
+		return "in doubt"
+	}
+	return string(call.State)
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/mcpserver"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "serve", Short: "Serves MCP on stdio, for a client to start", Args: takes(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			a.serves = true
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			return a.serveStdio(ctx, nil)
+		},
+	}
+	return command
+}
+
+// serveStdio serves one client. tools, if set, are listed in place of ours.
+func (a *app) serveStdio(ctx context.Context, tools func(*mcpserver.Server)) error {
+	// A client that goes away must not kill us before the runs are recorded.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	e, err := a.openEngine(ctx)
+	if err != nil {
+		return err
+	}
+	if isTerminal(os.Stdin) {
+		aside("Speaking MCP on stdio. An MCP client starts this command by itself: see glovebox install --help.")
+	}
+	caller := mcpserver.Caller{Name: person() + ", through the client", Folder: folder(), MayRun: true, MayApprove: true}
+	server := mcpserver.New(mcpserver.Options{
+		Engine: e, Tenant: run.DefaultTenant, Version: version(), Log: a.log, Tools: tools,
+		Identify: func(*mcp.CallToolRequest) mcpserver.Caller { return caller },
+	})
+	e.Warm(run.DefaultTenant)
+	a.watchConfig(ctx, config.Load)
+	return server.ServeStdio(ctx, os.Stdin, os.Stdout)
+}

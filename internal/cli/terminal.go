@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/term"
+)
+
+type colour string
+
+const (
+	bold   colour = "1"
+	faint  colour = "2"
+	red    colour = "31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// paint colours text that is bound for a terminal whose user has not said no.
+func paint(to *os.File, c colour, text string) string {
+	if !isTerminal(to) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// aside tells the person something that is not the command's result.
+func aside(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, paint(os.Stderr, faint, fmt.Sprintf(format, args...)))
+}
+
+// slowStep tells a person at a terminal what is taking time, unless done is called within a second.
+func slowStep(what string) (done func()) {
+	if !isTerminal(os.Stderr) {
+		return func() {}
+	}
+	timer := time.AfterFunc(time.Second, func() { aside("%s...", what) })
+	return func() { timer.Stop() }
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	if isTerminal(os.Stdout) {
+		encoder.SetIndent("", "  ")
+	}
+	return encoder.Encode(value)
+}
+
+// thousands writes a count with commas.
+func thousands(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return thousands(n) + " " + noun + "s"
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+func (a *app) typesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "types DIR", Short: "Writes tools.d.ts and tools.pyi, for editors and type checkers", Args: takes(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			e, err := a.openEngine(command.Context())
+			if err != nil {
+				return err
+			}
+			done := slowStep("Starting the servers")
+			err = e.AwaitServers(command.Context(), run.DefaultTenant)
+			if done(); err != nil {
+				return err
+			}
+			for _, server := range e.Servers(run.DefaultTenant) {
+				if server.State != run.ServerReady && len(server.Tools) == 0 {
+					aside("%s", compact.Clean(fmt.Sprintf("%s is left out: %s", server.Name, server.Problem)))
+				}
+			}
+			if err := os.MkdirAll(args[0], 0o755); err != nil {
+				return err
+			}
+			for _, file := range []struct {
+				name     string
+				language run.Language
+			}{{"tools.d.ts", run.TypeScript}, {"tools.pyi", run.Python}} {
+				path := filepath.Join(args[0], file.name)
+				if err := os.WriteFile(path, []byte(e.Catalog(run.DefaultTenant).Declarations(file.language)), 0o644); err != nil {
+					return err
+				}
+				fmt.Println(path)
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,40 @@
+package mcpserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// Decode reads a tool's arguments into a struct. An unknown one is an error,
+// since a misspelt allowed_tools or resume would otherwise do harm in silence.
+func Decode(arguments json.RawMessage, into any) error {
+	if len(arguments) == 0 {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		return nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Int: "a whole number", reflect.Float64: "a number",
+			reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Struct: "an object", reflect.Map: "an object"}[mismatch.Type.Kind()]
+		return run.Errorf(run.Invalid, "%s must be %s, and is a JSON %s", mismatch.Field, wanted, mismatch.Value)
+	}
+	var names []string
+	for field := range reflect.TypeOf(into).Elem().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	problem := "the arguments must be a JSON object"
+	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		problem = "unknown argument " + name
+	}
+	return run.Errorf(run.Invalid, "%s", problem).WithHint("The arguments are %s.", strings.Join(names, ", "))
+}

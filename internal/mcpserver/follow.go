@@ -1,0 +1,91 @@
+package mcpserver
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+const (
+	// A client is told of new output at most, and of the run at least, this often.
+	progressAtMost, progressAtLeast = 200 * time.Millisecond, 1500 * time.Millisecond
+	// progressBytes bounds one notification. The reply, and get_result, have the rest.
+	progressBytes = 8 << 10
+	// firstStateless is the first revision of MCP in which a server asks by replying, and not by a request of its own.
+	firstStateless = "2026-07-28"
+)
+
+// follow waits for a run until it is time to reply, putting its waits to the
+// person where the client can ask. It returns the run, or a form to reply with.
+func (s *Server) follow(ctx context.Context, request *mcp.CallToolRequest, caller Caller, id string) (*store.Record, *mcp.CallToolResult, error) {
+	deadline := time.Now().Add(time.Duration(s.Engine.Config().For(s.Tenant).Limits.ReplyWithinMs) * time.Millisecond)
+	// asked is the wait that the person has been shown, and is not shown again in this call.
+	var asked string
+	for waitID, response := range request.Params.InputResponses {
+		wait, err := s.Engine.FindWait(ctx, s.Tenant, waitID)
+		if answer, ok := response.(*mcp.ElicitResult); ok && err == nil && wait.RunID == id && s.mayAsk(request, caller, &wait.Wait) {
+			s.settle(ctx, caller, &wait.Wait, answer)
+			asked = wait.ID
+		}
+	}
+	seen := s.progress(ctx, request)
+	for {
+		record, err := s.Engine.Await(ctx, s.Tenant, id, engine.Watch{Within: time.Until(deadline), Seen: seen})
+		if err != nil || record.Status != run.Waiting || record.Wait.ID == asked || !s.mayAsk(request, caller, record.Wait) {
+			return record, nil, err
+		}
+		if asked = record.Wait.ID; request.ProtocolVersion() >= firstStateless {
+			return nil, &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{asked: formFor(record.Wait)}, RequestState: id}, nil
+		}
+		for shown := s.show(ctx, request.Session, caller, record); shown != nil && time.Now().Before(deadline); {
+			select {
+			case <-shown:
+				shown = nil
+			case <-ctx.Done():
+				return nil, nil, ctx.Err()
+			case <-time.After(min(time.Until(deadline), progressAtMost)):
+				if seen != nil {
+					seen(record)
+				}
+			}
+		}
+	}
+}
+
+// progress returns what sends a run's output to a client that asked for progress, or nil.
+func (s *Server) progress(ctx context.Context, request *mcp.CallToolRequest) func(*store.Record) {
+	token := request.Params.GetProgressToken()
+	if token == nil {
+		return nil
+	}
+	var printed engine.Printed
+	began, sent := time.Now(), 0
+	last := began
+	return func(record *store.Record) {
+		quiet := time.Since(last)
+		if quiet < progressAtMost && !record.Status.Ended() {
+			return
+		}
+		stdout, stderr := printed.Next(record)
+		message := stdout + stderr
+		switch {
+		case len(message) > progressBytes:
+			message = "…" + strings.ToValidUTF8(message[len(message)-progressBytes:], "")
+		case message == "" && (quiet < progressAtLeast || record.Status.Ended()):
+			return
+		case message == "":
+			message = fmt.Sprintf("%s for %.0f s", record.Status, time.Since(began).Seconds())
+		}
+		last, sent = time.Now(), sent+1
+		// A client that is gone ends ctx.
+		_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(sent), Message: compact.Clean(message)})
+	}
+}

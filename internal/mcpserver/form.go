@@ -1,0 +1,99 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+const (
+	// formLife is how long a form stays open. After that the wait is left for the command line, or for get_result to ask again.
+	formLife = time.Hour
+	// argumentRunes is how much of each argument fits a client's dialog.
+	argumentRunes = 2000
+
+	// approvalForm has no default, since some clients accept a form by themselves where they can.
+	approvalForm = `{"type":"object","required":["allow"],"properties":{"allow":{"type":"string","title":"Allow",
+		"description":"call: this call alone. run: this tool, for the rest of this run.","enum":["call","run"]}}}`
+	questionForm = `{"type":"object","required":["answer"],"properties":{"answer":{"type":"string","title":"Answer"}}}`
+)
+
+// mayAsk reports whether a wait may be put to, and settled by, the person at a request's client.
+func (s *Server) mayAsk(request *mcp.CallToolRequest, caller Caller, wait *run.Wait) bool {
+	if s.Engine.Config().Approvals != "client" || !caller.MayApprove && wait.Kind != run.Question {
+		return false
+	}
+	can := request.ClientCapabilities()
+	return can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
+}
+
+func formFor(wait *run.Wait) *mcp.ElicitParams {
+	form := &mcp.ElicitParams{Mode: "form", Message: engine.Describe(wait, argumentRunes), RequestedSchema: json.RawMessage(approvalForm)}
+	switch {
+	case wait.Schema != nil:
+		form.RequestedSchema = wait.Schema
+	case wait.Kind == run.Question:
+		form.RequestedSchema = json.RawMessage(questionForm)
+	}
+	return form
+}
+
+// show puts a run's wait to the person, and settles it with their answer even if that
+// comes after the reply. The channel is closed when the form is.
+func (s *Server) show(ctx context.Context, session *mcp.ServerSession, caller Caller, record *store.Record) <-chan struct{} {
+	closed := make(chan struct{})
+	if other, showing := s.forms.LoadOrStore(record.Wait.ID, closed); showing {
+		return other.(chan struct{})
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), formLife)
+	go func() {
+		// The form is withdrawn if the wait is settled elsewhere.
+		defer cancel()
+		_, _ = s.Engine.Await(ctx, s.Tenant, record.ID, engine.Watch{Within: formLife, Seen: func(now *store.Record) {
+			if now.Wait == nil || now.Wait.ID != record.Wait.ID {
+				cancel()
+			}
+		}, PastWaits: true})
+	}()
+	go func() {
+		defer close(closed)
+		defer s.forms.Delete(record.Wait.ID)
+		defer cancel()
+		if answer, err := session.Elicit(ctx, formFor(record.Wait)); err == nil {
+			s.settle(context.WithoutCancel(ctx), caller, record.Wait, answer)
+		} else {
+			s.Log.DebugContext(ctx, "a form was not filled in", "wait_id", record.Wait.ID, "error", err)
+		}
+	}()
+	return closed
+}
+
+// settle records a person's answer. A form that was cancelled, or accepted empty, settles nothing.
+func (s *Server) settle(ctx context.Context, caller Caller, wait *run.Wait, answer *mcp.ElicitResult) {
+	decision := run.Decision{By: caller.Name}
+	switch allow := answer.Content["allow"]; {
+	case answer.Action != "accept":
+	case wait.Schema != nil:
+		filled, err := json.Marshal(answer.Content)
+		if answer.Content == nil {
+			filled = []byte(`{}`)
+		}
+		decision.Answer, decision.Approved = string(filled), err == nil
+	case wait.Kind == run.Question:
+		decision.Answer, decision.Approved = answer.Content["answer"].(string)
+	default:
+		decision.Approved, decision.ForRun = allow == "call" || allow == "run", allow == "run"
+	}
+	if !decision.Approved && answer.Action != "decline" {
+		return
+	}
+	if _, err := s.Engine.Settle(ctx, s.Tenant, wait.ID, decision, caller.Origin); err != nil {
+		s.Log.WarnContext(ctx, "a person's answer came too late, or could not be recorded", "wait_id", wait.ID, "error", err)
+	}
+}

@@ -1,0 +1,138 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/catalog"
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+const (
+	// pinsWithin is how long a tool list waits for a pinned tool's server whose tools are not cached.
+	pinsWithin = 20 * time.Second
+	// maxNameBytes is the longest tool name that every model's API takes.
+	maxNameBytes = 64
+	// pinScript makes a pinned call take the same path as any other, with policy, waits and the journal.
+	pinScript = "await tools[context.server][context.tool].raw(context.arguments)"
+)
+
+// pins are the upstream tools that are listed beside ours. A tool, once listed, stays.
+type pins struct {
+	mu     sync.Mutex
+	waited bool
+	// names maps the names in use to tool ids.
+	names map[string]string
+}
+
+func (s *Server) withPins(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		call, _ := request.GetParams().(*mcp.CallToolParamsRaw)
+		if method == "tools/list" || call != nil && strings.Contains(call.Name, "__") {
+			s.listPins(ctx)
+		}
+		return next(ctx, method, request)
+	}
+}
+
+func (s *Server) listPins(ctx context.Context) {
+	s.pins.mu.Lock()
+	defer s.pins.mu.Unlock()
+	globs := s.Engine.Config().Pin
+	ctx, cancel := context.WithTimeout(ctx, pinsWithin)
+	defer cancel()
+	first := !s.pins.waited
+	if first {
+		s.pins.waited, s.pins.names = true, map[string]string{}
+		for _, glob := range globs {
+			// A search for an id waits for its server.
+			_, _ = s.Engine.Search(ctx, s.Tenant, catalog.Query{Text: glob, Detail: "ids"})
+		}
+	}
+	servers := s.Engine.Servers(s.Tenant)
+	for _, glob := range globs {
+		matched := false
+		for _, server := range servers {
+			for _, tool := range server.Tools {
+				if run.Match(glob, tool.ID()) {
+					matched = true
+					s.pin(tool)
+				}
+			}
+		}
+		if !matched && first {
+			s.Log.WarnContext(ctx, "a pin matches no tool that may be called", "pin", glob)
+		}
+	}
+}
+
+func (s *Server) pin(tool *run.Tool) {
+	plain := strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, tool.Server+"__"+tool.Name)
+	name := plain[:min(len(plain), maxNameBytes)]
+	for n := 2; s.pins.names[name] != ""; n++ {
+		if s.pins.names[name] == tool.ID() {
+			return
+		}
+		suffix := fmt.Sprint("_", n)
+		name = plain[:min(len(plain), maxNameBytes-len(suffix))] + suffix
+	}
+	s.pins.names[name] = tool.ID()
+	schema := tool.InputSchema
+	if gjson.GetBytes(schema, "type").Str != "object" {
+		schema = json.RawMessage(`{"type":"object"}`)
+	}
+	s.MCP.AddTool(&mcp.Tool{
+		Name: name, Title: tool.Title, Description: tool.Description, InputSchema: schema,
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly(), DestructiveHint: tool.Hints.Destructive, IdempotentHint: tool.Repeatable(), OpenWorldHint: tool.Hints.OpenWorld},
+	}, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		arguments := request.Params.Arguments
+		if len(arguments) == 0 || string(arguments) == "null" {
+			arguments = json.RawMessage(`{}`)
+		}
+		call, err := json.Marshal(map[string]any{"server": tool.Server, "tool": tool.Name, "arguments": arguments})
+		if err != nil {
+			return nil, err
+		}
+		return s.Execute(ctx, request, engine.Order{Request: run.Request{Code: pinScript, Language: run.TypeScript, Context: call}}, s.pinReply)
+	})
+}
+
+// pinReply gives the tool's own result where there is one that a client can take.
+func (s *Server) pinReply(r *run.Run) *mcp.CallToolResult {
+	var result mcp.CallToolResult
+	if r.Status != run.OK || json.Unmarshal(r.Value, &result) != nil {
+		brief := *r
+		if r.Error != nil {
+			// The script is ours, so its lines would tell the model nothing.
+			brief.Error = &run.Error{Kind: r.Error.Kind, Message: r.Error.Message, Hint: r.Error.Hint}
+		}
+		return s.Reply(&brief, 0)
+	}
+	if slices.ContainsFunc(result.Content, func(block mcp.Content) bool {
+		text, ok := block.(*mcp.TextContent)
+		return ok && compact.Estimate([]byte(text.Text)) > compact.MaxTokens
+	}) {
+		return s.Reply(r, 0)
+	}
+	for _, block := range result.Content {
+		if text, ok := block.(*mcp.TextContent); ok {
+			text.Text = compact.Clean(text.Text)
+		}
+	}
+	return &mcp.CallToolResult{Content: result.Content, StructuredContent: result.StructuredContent, IsError: result.IsError}
+}

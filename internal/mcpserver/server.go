@@ -1,0 +1,80 @@
+// Package mcpserver is the face that MCP clients see: three tools, whatever stands behind them.
+package mcpserver
+
+import (
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// Caller is who sent a request, and what they may do.
+type Caller struct {
+	// Name is who the audit trail says decided, when they settle a wait.
+	Name   string
+	Origin store.Origin
+	// Folder keeps their sessions apart from those of clients in other folders.
+	Folder             string
+	MayRun, MayApprove bool
+}
+
+// Options configure a Server.
+type Options struct {
+	Engine  *engine.Engine
+	Tenant  string
+	Version string
+	Log     *slog.Logger
+	// Identify says who sent a request.
+	Identify func(*mcp.CallToolRequest) Caller
+	// Tools, if set, adds another executor's tools in place of ours.
+	Tools func(*Server)
+}
+
+// Server is one tenant's MCP server, for any number of connections.
+type Server struct {
+	Options
+	MCP *mcp.Server
+
+	pins pins
+	// forms holds, for each wait that is before a person, a channel that is closed when it no longer is.
+	forms sync.Map
+}
+
+// New returns a server whose tools and instructions never change, so that clients' prompt caches hold.
+func New(options Options) *Server {
+	s := &Server{Options: options}
+	if s.Log == nil {
+		s.Log = slog.New(slog.DiscardHandler)
+	}
+	settings := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}}
+	if options.Tools == nil {
+		settings.Instructions = s.instructions()
+	}
+	s.MCP = mcp.NewServer(&mcp.Implementation{Name: "glovebox", Title: "Glovebox", Version: options.Version}, settings)
+	if options.Tools != nil {
+		options.Tools(s)
+		return s
+	}
+	s.MCP.AddTool(searchTools, s.search)
+	s.MCP.AddTool(executeCode, s.execute)
+	s.MCP.AddTool(getResult, s.result)
+	if len(s.Engine.Config().Pin) > 0 {
+		s.MCP.AddReceivingMiddleware(s.withPins)
+	}
+	return s
+}
+
+func (s *Server) instructions() string {
+	var names []string
+	for _, server := range s.Engine.Config().For(s.Tenant).Servers {
+		names = append(names, server.Name)
+	}
+	if len(names) == 0 {
+		return instructions
+	}
+	return instructions + " Servers: " + strings.Join(names, " ")
+}

@@ -1,0 +1,158 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/glovebox/glovebox/internal/catalog"
+	"github.com/glovebox/glovebox/internal/compact"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+type foundTool struct {
+	ID     string `json:"id"`
+	Server string `json:"server"`
+	Name   string `json:"name"`
+}
+
+func (s *Server) search(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	var in struct {
+		Query    string `json:"query"`
+		Server   string `json:"server"`
+		Detail   string `json:"detail"`
+		Language string `json:"language"`
+		Limit    int    `json:"limit"`
+	}
+	var found catalog.Found
+	var language run.Language
+	err := Decode(request.Params.Arguments, &in)
+	if err == nil {
+		language, err = run.ParseLanguage(in.Language)
+	}
+	if err == nil {
+		found, err = s.Engine.Search(ctx, s.Tenant, catalog.Query{Text: in.Query, Server: in.Server, Detail: in.Detail, Language: language, Limit: in.Limit})
+	}
+	tools := make([]foundTool, len(found.Tools))
+	for i, tool := range found.Tools {
+		tools[i] = foundTool{tool.ID(), tool.Server, tool.Name}
+	}
+	if err != nil {
+		failure := s.public(ctx, err)
+		found.Text = compact.Clean(strings.TrimSpace(failure.Message + "\n" + failure.Hint))
+	}
+	return &mcp.CallToolResult{Meta: mcp.Meta{"glovebox/tools": tools}, Content: []mcp.Content{&mcp.TextContent{Text: found.Text}}, IsError: err != nil}, nil
+}
+
+func (s *Server) execute(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	var order engine.Order
+	if err := Decode(request.Params.Arguments, &order.Request); err != nil {
+		return s.Reply(engine.Refused(err), 0), nil
+	}
+	return s.Execute(ctx, request, order, func(r *run.Run) *mcp.CallToolResult { return s.Reply(r, order.MaxTokens) })
+}
+
+// Execute starts a run for a tool call and follows it, with progress, questions
+// and cancellation. It gives render the run as it then stands, or the refusal.
+func (s *Server) Execute(ctx context.Context, request *mcp.CallToolRequest, order engine.Order, render func(*run.Run) *mcp.CallToolResult) (*mcp.CallToolResult, error) {
+	caller := s.Identify(request)
+	if !caller.MayRun {
+		return render(engine.Refused(run.Errorf(run.Denied, "this token's role may not run scripts"))), nil
+	}
+	// A client that comes back with a person's answer sends the same call again.
+	id, err := request.Params.RequestState, error(nil)
+	if id == "" {
+		order.Tenant, order.Origin, order.Folder = s.Tenant, caller.Origin, caller.Folder
+		id, err = s.Engine.Start(ctx, order)
+	}
+	var record *store.Record
+	if err == nil {
+		var form *mcp.CallToolResult
+		if record, form, err = s.follow(ctx, request, caller, id); form != nil {
+			return form, nil
+		}
+		if ctx.Err() != nil && !s.Engine.Draining() {
+			return nil, errors.Join(ctx.Err(), s.Engine.Cancel(context.WithoutCancel(ctx), s.Tenant, id))
+		}
+	}
+	if err != nil {
+		return render(engine.Refused(s.public(ctx, err))), nil
+	}
+	return render(&record.Run), nil
+}
+
+func (s *Server) result(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	var in struct {
+		ID        string   `json:"id"`
+		Path      string   `json:"path"`
+		Detail    string   `json:"detail"`
+		Fields    []string `json:"fields"`
+		Query     string   `json:"query"`
+		Offset    int      `json:"offset"`
+		Limit     int      `json:"limit"`
+		MaxTokens int      `json:"max_tokens"`
+		From      string   `json:"from"`
+	}
+	refuse := func(err error) (*mcp.CallToolResult, error) {
+		return s.Reply(engine.Refused(s.public(ctx, err)), 0), nil
+	}
+	if err := Decode(request.Params.Arguments, &in); err != nil {
+		return refuse(err)
+	}
+	record, form, err := s.follow(ctx, request, s.Identify(request), in.ID)
+	switch {
+	case form != nil:
+		return form, nil
+	case err != nil:
+		return refuse(err)
+	case record.Trace.Dropped && record.Status == run.OK && record.Value == nil && record.Stdout == "":
+		return refuse(run.Errorf(run.Invalid, "run %s ended well, but its value and output were not kept (history.keepData)", record.ID))
+	}
+	view := compact.View{Path: in.Path, Detail: in.Detail, Fields: in.Fields, Query: in.Query, Offset: in.Offset, Limit: in.Limit, From: in.From}
+	rendered, err := compact.Result(&record.Run, view, s.budget(in.MaxTokens))
+	if err != nil {
+		return refuse(err)
+	}
+	return reply(rendered), nil
+}
+
+// public returns what a client may be told of an error, and logs the rest.
+func (s *Server) public(ctx context.Context, err error) *run.Error {
+	if errors.Is(err, store.ErrNotFound) {
+		return run.Errorf(run.Invalid, "there is no run with that id: it is mistyped, or history no longer holds it")
+	}
+	failure := run.AsError(err)
+	if failure.Kind == run.Internal && ctx.Err() == nil {
+		s.Log.ErrorContext(ctx, "a request failed", "error", err, "cause", failure.Cause)
+	}
+	return failure
+}
+
+func (s *Server) budget(asked int) int {
+	return cmp.Or(min(max(asked, 0), compact.MaxTokens), s.Engine.Config().For(s.Tenant).Limits.OutputTokens)
+}
+
+// Reply renders a run as execute_code does, in up to tokens tokens, or the config's for 0.
+func (s *Server) Reply(r *run.Run, tokens int) *mcp.CallToolResult {
+	return reply(compact.Reply(r, s.budget(tokens)))
+}
+
+func reply(rendered compact.Rendered) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{Meta: mcp.Meta{"glovebox/run": &rendered.Run}, IsError: rendered.Run.Status == run.Failed}
+	// Some models' APIs refuse an empty text block.
+	if rendered.Text != "" {
+		result.Content = append(result.Content, &mcp.TextContent{Text: rendered.Text})
+	}
+	for _, image := range rendered.Images {
+		if data, err := base64.StdEncoding.DecodeString(image.Data); err == nil {
+			result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: data})
+		}
+	}
+	return result
+}
