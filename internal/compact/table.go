@@ -13,6 +13,8 @@ const (
 	fewestColumns = 2
 	// mostColumns is as many as a reader can keep in step with their heading.
 	mostColumns = 40
+	// clearGain is a saving that is beyond the error of an estimate.
+	clearGain = 0.85
 )
 
 // show returns a value for a model: as plain does, or as a table where that counts fewer tokens.
@@ -26,7 +28,7 @@ func show(value gjson.Result, budget int) string {
 	switch {
 	case text == "" || len(text) >= len(value.Raw):
 		return value.Raw
-	case 4*len(text) <= 3*len(value.Raw):
+	case float64(Estimate([]byte(text))) <= clearGain*float64(Estimate([]byte(value.Raw))):
 		return text
 	// A narrow gain on a short text does not repay loading the tokenizer.
 	case len(value.Raw) > budget && cost(text, budget) < cost(value.Raw, budget):
