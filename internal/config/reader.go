@@ -181,9 +181,11 @@ func (r *reader) flag(to *bool) func(node) {
 	return func(n node) {
 		const want = "true or false"
 		text := r.scalar(n, want)
-		if *to = text == "true"; !*to && text != "false" {
+		if text != "true" && text != "false" {
 			r.fail(n, "expected %s", want)
+			return
 		}
+		*to = text == "true"
 	}
 }
 

@@ -72,7 +72,7 @@ func (r *reader) serverFields(e *entry) fields {
 		"type":    r.transport(&e.Type),
 		"command": func(n node) { r.text(&e.Command)(n); e.Command = expandHome(strings.TrimSpace(e.Command)) },
 		"args":    r.each(func(n node) { e.Args = append(e.Args, r.word(n)) }),
-		"env":     func(n node) { e.Env = r.words(n) },
+		"env":     func(n node) { e.Env = r.env(n) },
 		"envFile": func(n node) { e.fileEnv = r.envFile(n) },
 		"cwd":     r.path(&e.Cwd),
 		"url":     address,
@@ -147,6 +147,16 @@ func (r *reader) words(n node) map[string]string {
 		}
 	}
 	return words
+}
+
+func (r *reader) env(n node) map[string]string {
+	env := r.words(n)
+	for name := range env {
+		if before, _, assigns := strings.Cut(name, "="); name == "" || assigns {
+			r.fail(n, `the name of a variable is not empty and has no "="; write %q: "value"`, cmp.Or(before, "NAME"))
+		}
+	}
+	return env
 }
 
 func (r *reader) headers(n node) map[string]string {

@@ -16,9 +16,7 @@ const (
 
 func (r *reader) config(root node, c *Config) {
 	var tenants []node
-	known := r.configFields(c)
-	known["tenants"] = func(n node) { tenants = r.members(n) }
-	r.clientBlock(root, known, "mode", "note", "state", "server")
+	r.clientBlock(root, r.configFields(c, &tenants), "mode", "note", "state", "server")
 
 	// Tenants come last, as they start from the whole top level.
 	c.Tenants = make(map[string]*Tenant, len(tenants))
@@ -29,8 +27,9 @@ func (r *reader) config(root node, c *Config) {
 	}
 }
 
-func (r *reader) configFields(c *Config) fields {
+func (r *reader) configFields(c *Config, tenants *[]node) fields {
 	known := fields{
+		"tenants":   func(n node) { *tenants = r.members(n) },
 		"$schema":   func(node) {},
 		"approvals": r.choice(&c.Approvals, "client", "outside"),
 		"python":    r.interpreter(&c.Python),
@@ -85,6 +84,9 @@ func (r *reader) rule(n node) Rule {
 		"when":   r.text(&rule.When),
 		"action": r.choice(&rule.Action, "allow", "ask", "deny"),
 	}, "tools", "action")
+	if rule.Tools == "" {
+		r.fail(n, `"tools" is empty, and so matches nothing; "*" matches every tool`)
+	}
 	return rule
 }
 

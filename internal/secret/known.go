@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -43,19 +44,27 @@ func (r *Redactor) AddServers(servers []config.Server) {
 
 func (r *Redactor) addNamed(name, value string) {
 	r.addURLs(value)
+	// Some servers take all their headers in one variable, as a JSON object.
+	var inner map[string]any
+	_ = json.Unmarshal([]byte(value), &inner)
+	for name, value := range inner {
+		if text, ok := value.(string); ok {
+			r.addNamed(name, text)
+		}
+	}
 	if !slices.ContainsFunc(words(name), isSecretWord) {
 		return
 	}
 	r.Add(value)
 	scheme, credential, _ := strings.Cut(strings.TrimSpace(value), " ")
 	credential = strings.TrimSpace(credential)
-	switch strings.ToLower(scheme) {
-	case "basic":
+	switch scheme = strings.ToLower(scheme); {
+	case scheme == "basic":
 		pair, _ := base64.StdEncoding.DecodeString(credential)
 		_, password, _ := strings.Cut(string(pair), ":")
 		r.Add(password)
 		r.Add(credential)
-	case "bearer", "token", "bot", "key", "apikey", "api-key":
+	case strings.EqualFold(name, "authorization"), slices.Contains([]string{"bearer", "token", "bot", "key", "apikey", "api-key"}, scheme):
 		r.Add(credential)
 	}
 }
@@ -90,6 +99,7 @@ func (r *Redactor) addURLs(text string) {
 			}
 		}
 		_, query, _ := strings.Cut(rest, "?")
+		query, _, _ = strings.Cut(query, "#")
 		for pair := range strings.SplitSeq(query, "&") {
 			if name, value, _ := strings.Cut(pair, "="); slices.ContainsFunc(words(name), isSecretWord) {
 				r.addEncoded(value)
@@ -131,7 +141,7 @@ func words(name string) []string {
 // isSecretWord takes PGPASSWORD and APIKEY, but not MONKEY, AUTHOR or MAX_TOKENS.
 func isSecretWord(word string) bool {
 	switch word {
-	case "key", "keys", "auth", "oauth", "authorization", "cookie", "passwd", "passphrase":
+	case "key", "keys", "secrets", "passwords", "auth", "oauth", "authorization", "cookie", "passwd", "passphrase":
 		return true
 	}
 	endings := []string{"token", "secret", "password", "apikey", "accesskey", "secretkey", "privatekey"}

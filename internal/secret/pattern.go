@@ -14,6 +14,8 @@ const maxBackslashes = 8
 // pattern finds one secret, however a JSON encoder has spelt each of its characters.
 type pattern struct {
 	secret string
+	// source is empty unless the secret is one of a succession.
+	source string
 	// anchor is the longest part of the secret that no usual encoder escapes.
 	anchor []byte
 	// margin is how many bytes at each end are context, and stay.

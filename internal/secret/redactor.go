@@ -18,6 +18,9 @@ const (
 	Mask = "[redacted]"
 	// minLength keeps common words and small numbers from being taken for secrets.
 	minLength = 8
+	// maxSuccessors is how many of a source's short-lived secrets stay known.
+	// Each costs a search of every result, and a service may see thousands.
+	maxSuccessors = 16
 )
 
 // Redactor removes literal echoes of secrets. It is safe for concurrent use.
@@ -41,6 +44,16 @@ func (r *Redactor) Add(secret string) {
 	}
 }
 
+// AddSuccessor is Add for a secret that its source replaces now and then, such
+// as a token. Only the latest few of each source stay known.
+func (r *Redactor) AddSuccessor(source, secret string) {
+	if len(secret) >= minLength {
+		p := newPattern(secret, 0)
+		p.source = source
+		r.add(p)
+	}
+}
+
 func (r *Redactor) add(p pattern) {
 	if r == nil {
 		return
@@ -48,9 +61,20 @@ func (r *Redactor) add(p pattern) {
 	r.adding.Lock()
 	defer r.adding.Unlock()
 	known := r.known()
-	if !slices.ContainsFunc(known, func(other pattern) bool { return other.secret == p.secret }) {
-		r.patterns.Store(new(append(slices.Clip(known), p)))
+	var kin []int
+	for i, other := range known {
+		if other.source == p.source {
+			if other.secret == p.secret {
+				return
+			}
+			kin = append(kin, i)
+		}
 	}
+	known = append(slices.Clip(known), p)
+	if p.source != "" && len(kin) >= maxSuccessors {
+		known = slices.Delete(known, kin[0], kin[0]+1)
+	}
+	r.patterns.Store(&known)
 }
 
 func (r *Redactor) known() []pattern {

@@ -99,16 +99,21 @@ func (s *server) loginTenant() string {
 	return s.set.options.Tenant
 }
 
-// loginCommand returns the command by which a person logs in to a server, quoted for a shell.
-func loginCommand(tenant, server string) string {
+// loginCommand is what a person must type in a shell.
+func (s *server) loginCommand() string {
 	command := "glovebox login "
-	if tenant != run.DefaultTenant {
+	if file := s.set.options.Paths.Config; file != "" {
+		if usual, err := config.Default(); err != nil || file != usual.Paths.Config {
+			command += "--config " + shellWord(file) + " "
+		}
+	}
+	if tenant := s.loginTenant(); tenant != run.DefaultTenant {
 		command += "--tenant " + shellWord(tenant) + " "
 	}
-	if strings.HasPrefix(server, "-") {
+	if strings.HasPrefix(s.settings.Name, "-") {
 		command += "-- "
 	}
-	return command + shellWord(server)
+	return command + shellWord(s.settings.Name)
 }
 
 func shellWord(word string) string {
@@ -129,12 +134,7 @@ func (e *needsLogin) Error() string { return e.words }
 func (e *needsLogin) Unwrap() error { return e.cause }
 
 func (s *server) needsLogin(why string, cause error) error {
-	command := loginCommand(s.loginTenant(), s.settings.Name)
-	// A client that names the config does so where the person's shell cannot see it.
-	if usual, err := config.Default(); err == nil && s.set.options.Paths.Config != "" && s.set.options.Paths.Config != usual.Paths.Config {
-		command = strings.Replace(command, "login ", "login --config "+shellWord(s.set.options.Paths.Config)+" ", 1)
-	}
-	return &needsLogin{fmt.Sprintf("%s; ask the user to run `%s` in a terminal, then try again", why, command), cause}
+	return &needsLogin{fmt.Sprintf("%s; ask the user to run `%s` in a terminal, then try again", why, s.loginCommand()), cause}
 }
 
 // request returns a successful response. A request that is refused for its

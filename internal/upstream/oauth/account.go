@@ -72,7 +72,7 @@ func (a *Account) load() (*login, error) {
 
 func (a *Account) hide(l *login) {
 	for _, value := range []string{l.AccessToken, l.RefreshToken, l.Client.Secret} {
-		a.redactor.Add(value)
+		a.redactor.AddSuccessor(a.name, value)
 	}
 }
 
