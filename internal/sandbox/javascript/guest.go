@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -43,22 +44,28 @@ type guest struct {
 	scripts int
 }
 
-func serve(memoryMB, messageBytes int) (err error) {
-	// One thread does the work, and handing frames between two costs more than a call does.
-	runtime.GOMAXPROCS(1)
-	g := &guest{
+func newGuest(out io.Writer, memoryMB, messageBytes int) (g *guest, err error) {
+	g = &guest{
 		memoryMB: memoryMB, messageBytes: messageBytes,
-		frames: make(chan wire.Frame), interrupted: make(chan struct{}, 1),
-	}
-	var in io.Reader
-	if in, g.out, err = openSocket(); err != nil {
-		return err
+		out: out, frames: make(chan wire.Frame), interrupted: make(chan struct{}, 1),
 	}
 	if g.files, err = newFiles(); err != nil {
+		return nil, err
+	}
+	g.engine, err = newEngine(memoryMB, slices.Concat(g.natives(), g.files.natives(), libraryNatives()))
+	return g, err
+}
+
+// serve returns only when the guest cannot go on.
+func serve(memoryMB, messageBytes int) error {
+	// One thread does the work, and handing frames between two costs more than a call does.
+	runtime.GOMAXPROCS(1)
+	in, out, err := openSocket()
+	if err != nil {
 		return err
 	}
-	natives := append(g.natives(), g.files.natives()...)
-	if g.engine, err = newEngine(memoryMB, append(natives, libraryNatives()...)); err != nil {
+	g, err := newGuest(out, memoryMB, messageBytes)
+	if err != nil {
 		return err
 	}
 	signals := make(chan os.Signal, 1)

@@ -35,6 +35,10 @@ func readModule(ts tokens) *module {
 			m.readImport(i)
 		case ts[i].is("export"):
 			m.readExport(i)
+		case ts[i].is("require") && after.is("(") && after.partner == i+3 && ts.get(i-1).is("="):
+			if name, ok := ts[i+2].plainString(); ok {
+				m.imports = append(m.imports, imported{name, ts[i].line})
+			}
 		}
 	}
 	for i, t := range ts {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -64,7 +65,15 @@ func NodeCommand(node, cacheDir string, memoryMB int) (argv, readPaths []string,
 	}, readPaths, nil
 }
 
+// described holds each installation by the path that was asked for, since every guest needs it.
+var described sync.Map
+
 func describe(node string) (found installation, err error) {
+	if known, ok := described.Load(node); ok {
+		if _, err := os.Stat(known.(installation).Program); err == nil {
+			return known.(installation), nil
+		}
+	}
 	source, err := fs.ReadFile(guestSource, "guest/describe.js")
 	if err != nil {
 		return found, err
@@ -80,13 +89,14 @@ func describe(node string) (found installation, err error) {
 	if json.Unmarshal(out, &found) != nil || !filepath.IsAbs(found.Program) {
 		return found, errors.New("it did not give its version")
 	}
+	described.Store(node, found)
 	return found, nil
 }
 
 // writeBundle puts the source of the Node.js guest in one file of the cache.
 func writeBundle(cacheDir string) (string, error) {
 	bundle := []byte("const files = {\n")
-	for _, name := range []string{"node", "run", "tools", "clock", "value", "report", "random", "seeded", "fetch"} {
+	for _, name := range []string{"node", "run", "tools", "clock", "value", "report", "random", "seeded", "fetch", "http"} {
 		source, err := fs.ReadFile(guestSource, "guest/"+name+".js")
 		if err != nil {
 			return "", err

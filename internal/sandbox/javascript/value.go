@@ -200,6 +200,7 @@ func (e *engine) ownNatives() []native {
 	return []native{
 		{"load", func(a arguments) (any, error) { return e.load(a.text(0)) }},
 		{"evaluate", func(a arguments) (any, error) { return e.evaluate(a.text(0), a.text(1)) }},
+		{"encodePlain", e.encodePlain},
 		{"promiseState", func(a arguments) (any, error) {
 			return float64(int32(lib.XJS_PromiseState(e.tls, e.context, a.value(0)))), nil
 		}},

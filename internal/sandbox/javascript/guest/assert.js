@@ -6,7 +6,8 @@ function same(a, b, strict, parents = []) {
   // biome-ignore lint/suspicious/noDoubleEquals: the loose comparison is what was asked for
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return !strict && a == b;
   if (parents.includes(a)) return true;
-  if (strict ? Object.getPrototypeOf(a) !== Object.getPrototypeOf(b) : Array.isArray(a) !== Array.isArray(b)) return false;
+  if (strict ? Object.getPrototypeOf(a) !== Object.getPrototypeOf(b) : Array.isArray(a) !== Array.isArray(b))
+    return false;
   /** @param {unknown} x @param {unknown} y */
   const inner = (x, y) => same(x, y, strict, [...parents, a]);
   if (a instanceof Date) return Object.is(+a, +b);
@@ -38,14 +39,17 @@ function fail(message = "Failed") {
 
 /** @param {string} relation @param {(a: Loose, b: Loose) => boolean} holds */
 const comparison =
-  (relation, holds) => (/** @type {unknown} */ actual, /** @type {unknown} */ expected, /** @type {string=} */ message) => {
-    if (!holds(actual, expected)) fail(message ?? `expected ${host.inspect(actual)} ${relation} ${host.inspect(expected)}`);
+  (relation, holds) =>
+  (/** @type {unknown} */ actual, /** @type {unknown} */ expected, /** @type {string=} */ message) => {
+    if (!holds(actual, expected))
+      fail(message ?? `expected ${host.inspect(actual)} ${relation} ${host.inspect(expected)}`);
   };
 
 /** @param {Loose} error @param {Loose} expected */
 function expectError(error, expected) {
   /** @param {unknown} actual @param {unknown} wanted */
-  const fits = (actual, wanted) => (wanted instanceof RegExp ? wanted.test(String(actual)) : same(actual, wanted, true));
+  const fits = (actual, wanted) =>
+    wanted instanceof RegExp ? wanted.test(String(actual)) : same(actual, wanted, true);
   if (expected instanceof RegExp) {
     if (!fits(error, expected)) throw error;
   } else if (typeof expected === "function") {

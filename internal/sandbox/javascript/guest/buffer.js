@@ -121,7 +121,10 @@ class Buffer extends Bytes {
   /** @param {unknown} value @param {number} [from] @param {string} [encoding] @returns {number} */
   indexOf(value, from = 0, encoding = undefined) {
     if (typeof value === "number") return super.indexOf(value, from);
-    return this.toString("latin1").indexOf(Buffer.from(value, encoding).toString("latin1"), from < 0 ? this.length + from : from);
+    return this.toString("latin1").indexOf(
+      Buffer.from(value, encoding).toString("latin1"),
+      from < 0 ? this.length + from : from,
+    );
   }
 
   /** @param {unknown} value @param {number} [from] @param {string} [encoding] */

@@ -16,10 +16,17 @@ function clone(value, copies) {
   if (value instanceof Date) return keep(new Date(+value));
   if (value instanceof RegExp) return keep(new RegExp(value));
   if (value instanceof ArrayBuffer) return keep(value.slice(0));
-  if (value instanceof Number || value instanceof String || value instanceof Boolean) return keep(Object(value.valueOf()));
+  if (value instanceof Number || value instanceof String || value instanceof Boolean)
+    return keep(Object(value.valueOf()));
   const global = /** @type {Loose} */ (globalThis);
   if (ArrayBuffer.isView(value)) {
-    const { buffer, byteOffset, byteLength, length = byteLength, [Symbol.toStringTag]: kind } = /** @type {Loose} */ (value);
+    const {
+      buffer,
+      byteOffset,
+      byteLength,
+      length = byteLength,
+      [Symbol.toStringTag]: kind,
+    } = /** @type {Loose} */ (value);
     return keep(new global[kind](clone(buffer, copies), byteOffset, length));
   }
   if (value instanceof Error) {

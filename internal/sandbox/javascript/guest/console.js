@@ -5,7 +5,8 @@ let indent = "";
 /** @param {unknown[]} args */
 function format(args) {
   /** @param {unknown} arg */
-  const simple = (arg) => (typeof arg === "string" ? args.length === 1 || !arg.includes("%") : typeof arg === "number" && arg !== 0);
+  const simple = (arg) =>
+    typeof arg === "string" ? args.length === 1 || !arg.includes("%") : typeof arg === "number" && arg !== 0;
   return args.every(simple) ? args.join(" ") : require("./inspect.js").format(...args);
 }
 

@@ -27,7 +27,6 @@ const FILES = {
   "./clone.js": "structuredClone",
   "./crypto.js": "crypto",
   "./events.js": "AbortController AbortSignal DOMException Event EventTarget",
-  "./http.js": "Headers Request Response Blob",
   "./intl.js": "Intl",
   "./process.js": "process performance",
 };

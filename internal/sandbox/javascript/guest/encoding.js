@@ -53,7 +53,9 @@ class TextDecoder {
   /** @param {Loose} [input] */
   decode(input = new Uint8Array(0), { stream = false } = {}) {
     /** @type {Uint8Array} */
-    let bytes = ArrayBuffer.isView(input) ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength) : new Uint8Array(input);
+    let bytes = ArrayBuffer.isView(input)
+      ? new Uint8Array(input.buffer, input.byteOffset, input.byteLength)
+      : new Uint8Array(input);
     if (this.encoding === "windows-1252") {
       return host.decode(bytes, "latin1").replace(/[\x80-\x9f]/g, (c) => HIGH_CONTROLS[c.charCodeAt(0) - 0x80]);
     }
@@ -62,7 +64,8 @@ class TextDecoder {
     const end = bytes.length - (!stream ? 0 : isUTF8 ? unfinished(bytes) : bytes.length % 2);
     this.#held = new Uint8Array(bytes.subarray(end));
     bytes = bytes.subarray(0, end);
-    if (this.fatal && isUTF8 && !host.isUTF8(bytes)) throw new TypeError("The encoded data was not valid for encoding utf-8");
+    if (this.fatal && isUTF8 && !host.isUTF8(bytes))
+      throw new TypeError("The encoded data was not valid for encoding utf-8");
     const text = host.decode(bytes, isUTF8 ? "utf8" : "utf16le");
     const marked = !this.#streaming && !this.ignoreBOM && text[0] === "\ufeff";
     this.#streaming = stream && (this.#streaming || text !== "");
@@ -83,7 +86,8 @@ function btoa(text) {
 function atob(text) {
   let digits = `${text}`.replace(/[\t\n\f\r ]/g, "");
   if (digits.length % 4 === 0) digits = digits.slice(0, -2) + digits.slice(-2).replace(/==?$/, "");
-  if (digits.length % 4 === 1 || /[^A-Za-z0-9+/]/.test(digits)) throw invalid("The string to be decoded is not correctly encoded.");
+  if (digits.length % 4 === 1 || /[^A-Za-z0-9+/]/.test(digits))
+    throw invalid("The string to be decoded is not correctly encoded.");
   return host.decode(new Uint8Array(host.encode(digits, "base64")), "latin1");
 }
 

@@ -63,7 +63,9 @@ class AbortSignal extends EventTarget {
   static timeout(ms) {
     const signal = new AbortSignal();
     const reason = new DOMException("The operation was aborted due to timeout", "TimeoutError");
-    host.builtin("setTimeout")(() => abort(signal, reason), ms).unref();
+    host
+      .builtin("setTimeout")(() => abort(signal, reason), ms)
+      .unref();
     return signal;
   }
 

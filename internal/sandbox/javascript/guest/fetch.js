@@ -1,11 +1,12 @@
 // The web's fetch on either engine, made by the host as a call of glovebox.fetch.
 
+const { Request, Response } = require("./http.js").globals;
 const { watched, send } = require("./tools.js");
 
 /** These statuses never have a body. */
 const BODILESS = [204, 205, 304];
 
-/** @param {Request} request @param {boolean} hasBody */
+/** @param {InstanceType<typeof Request>} request @param {boolean} hasBody */
 async function argumentsOf(request, hasBody) {
   const fields = { url: request.url, method: request.method, headers: Object.fromEntries(request.headers) };
   if (!hasBody) return fields;
@@ -18,16 +19,18 @@ async function argumentsOf(request, hasBody) {
 /** @param {Loose} reply @param {string} asked the URL that was asked for */
 function responseOf({ status, statusText, url, headers, body, body_base64 }, asked) {
   const bytes = host.builtin("Buffer").from(body_base64 ?? body ?? "", body_base64 ? "base64" : "utf8");
-  const response = new (host.builtin("Response"))(BODILESS.includes(status) ? null : bytes, { status, statusText, headers });
-  return Object.defineProperties(response, { url: { value: url }, redirected: { value: url !== asked.split("#")[0] && url !== asked } });
+  const response = new Response(BODILESS.includes(status) ? null : bytes, { status, statusText, headers });
+  return Object.defineProperties(response, {
+    url: { value: url },
+    redirected: { value: url !== asked.split("#")[0] && url !== asked },
+  });
 }
 
 /** @param {Loose} input @param {Loose} [init] */
 exports.fetch = (input, init) =>
   watched("fetch", (call) => {
-    /** @type {Request} */
-    const request = new (host.builtin("Request"))(input, init);
-    const signal = init?.signal ?? input?.signal;
+    const request = new Request(input, init);
+    const { signal } = request;
     signal?.throwIfAborted();
     /** @type {import("./tools.js").Call} */
     const inner = {

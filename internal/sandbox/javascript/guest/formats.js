@@ -11,7 +11,9 @@ exports.answer = (request) => {
     const key = JSON.stringify([type, locale, options]);
     if (formatters.size > MAX_FORMATTERS) formatters.clear();
     if (!formatters.has(key)) formatters.set(key, new /** @type {Loose} */ (Intl)[type](locale, options));
-    return JSON.stringify({ value: formatters.get(key)[method](/\dn$/.test(value) ? BigInt(value.slice(0, -1)) : Number(value)) });
+    return JSON.stringify({
+      value: formatters.get(key)[method](/\dn$/.test(value) ? BigInt(value.slice(0, -1)) : Number(value)),
+    });
   } catch (/** @type {Loose} */ error) {
     return JSON.stringify({ error: error.name, message: error.message });
   }

@@ -127,7 +127,9 @@ function writeFile(file, data, options) {
 /** @param {number} descriptor @param {unknown} data @param {Loose[]} rest @returns {number} */
 function write(descriptor, data, ...rest) {
   const [offset, length, position] = typeof data === "string" ? [0, undefined, rest[0]] : rest;
-  const bytes = bytesOf(data, rest[1]).subarray(offset ?? 0).subarray(0, length ?? undefined);
+  const bytes = bytesOf(data, rest[1])
+    .subarray(offset ?? 0)
+    .subarray(0, length ?? undefined);
   if (descriptor !== 1 && descriptor !== 2) return onFile("write", descriptor, bytes, position ?? -1);
   host.print(descriptor, host.decode(bytes, "utf8"));
   return bytes.length;
@@ -221,13 +223,22 @@ const actions = {
   close: (descriptor) => onFile("close", descriptor),
   fstat: (descriptor) => statsOf(onFile("fstat", descriptor)),
   read: (descriptor, buffer, offset, length, position) =>
-    onFile("read", descriptor, bytesOf(buffer).subarray(offset ?? 0).subarray(0, length ?? undefined), position ?? -1),
+    onFile(
+      "read",
+      descriptor,
+      bytesOf(buffer)
+        .subarray(offset ?? 0)
+        .subarray(0, length ?? undefined),
+      position ?? -1,
+    ),
   unlink(path) {
-    if (statIfThere("lstat", path)?.isDirectory()) throw failure("EISDIR: illegal operation on a directory", "unlink", text(path));
+    if (statIfThere("lstat", path)?.isDirectory())
+      throw failure("EISDIR: illegal operation on a directory", "unlink", text(path));
     onPath("unlink", path);
   },
   rmdir(path, options) {
-    if (statIfThere("lstat", path)?.isDirectory() === false) throw failure("ENOTDIR: not a directory", "rmdir", text(path));
+    if (statIfThere("lstat", path)?.isDirectory() === false)
+      throw failure("ENOTDIR: not a directory", "rmdir", text(path));
     onPath(options?.recursive ? "rm" : "rmdir", path);
   },
   access(path, mode = 0) {
@@ -250,7 +261,8 @@ for (const [name, action] of Object.entries(actions)) {
   promises[name] = async (/** @type {unknown[]} */ ...args) => action(...args);
   fs[name] = (/** @type {Loose[]} */ ...args) => {
     const done = args.pop();
-    if (typeof done !== "function") throw new TypeError(`fs.${name} needs a callback; or use fs.${name}Sync or fs.promises`);
+    if (typeof done !== "function")
+      throw new TypeError(`fs.${name} needs a callback; or use fs.${name}Sync or fs.promises`);
     promises[name](...args).then((/** @type {unknown} */ value) => done(null, value), done);
   };
 }

@@ -56,6 +56,8 @@ interface Host {
   /** Returns a module by its name without "node:", or throws. */
   module(name: string): Loose;
   inspect(value: unknown): string;
+  /** A faster way to JSON, which gives nothing for what is not plain data. */
+  encodePlain?(value: unknown): string | undefined;
   /** Gives a global whatever the script has done to its name. */
   builtin(name: string): Loose;
   /** Whether the value is a handle that setTimeout or its kin gave. */

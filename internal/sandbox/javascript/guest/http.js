@@ -1,6 +1,7 @@
-// Headers, Request, Response and Blob on QuickJS. A body is held whole: there are no streams.
+// Headers, Request, Response and Blob. A body is held whole: there are no streams. Node.js uses these
+// too, since its own are slow to load and break in a session that has a variable called URL.
 
-const { Buffer } = require("./buffer.js").globals;
+const Buffer = host.builtin("Buffer");
 
 /** @param {unknown} name */
 function headerName(name) {
@@ -113,7 +114,7 @@ class Blob {
   }
 
   async text() {
-    return host.decode(this.#content, "utf8");
+    return this.#content.toString();
   }
 }
 
@@ -132,10 +133,15 @@ class Body {
   /** @param {Loose} body @param {unknown} headers */
   constructor(body, headers) {
     this.headers = new Headers(headers ?? {});
+    if (body?.[Symbol.asyncIterator] || body?.[Symbol.toStringTag] === "FormData") {
+      throw new TypeError("a body must be a string, bytes, a Blob or URLSearchParams");
+    }
     const binary = body instanceof Blob || body instanceof ArrayBuffer || ArrayBuffer.isView(body);
     this.#body = body === undefined || body === null ? null : binary ? new Blob([body]) : `${body}`;
     const form = body?.[Symbol.toStringTag] === "URLSearchParams";
-    const type = binary ? /** @type {Loose} */ (body).type : `${form ? "application/x-www-form-urlencoded" : "text/plain"};charset=UTF-8`;
+    const type = binary
+      ? /** @type {Loose} */ (body).type
+      : `${form ? "application/x-www-form-urlencoded" : "text/plain"};charset=UTF-8`;
     if (this.#body !== null && type && !this.headers.has("content-type")) this.headers.set("content-type", type);
   }
 

@@ -116,14 +116,18 @@ class Printer {
     if (value instanceof Map || value instanceof Set) {
       const shown = [...value].slice(0, this.options.maxArrayLength);
       /** @param {Loose} item */
-      const print = (item) => (value instanceof Set ? this.nested(item) : `${this.nested(item[0])} => ${this.nested(item[1])}`);
+      const print = (item) =>
+        value instanceof Set ? this.nested(item) : `${this.nested(item[0])} => ${this.nested(item[1])}`;
       return [shown.map(print), value.size - shown.length];
     }
     if (value instanceof WeakMap || value instanceof WeakSet) return [["<items unknown>"], 0];
     if (value instanceof ArrayBuffer) return [[`byteLength: ${value.byteLength}`], 0];
     const state = host.promiseState(value);
     if (state < 0) return [[], 0];
-    return [[state === 0 ? "<pending>" : (state === 2 ? "<rejected> " : "") + this.nested(host.promiseResult(value))], 0];
+    return [
+      [state === 0 ? "<pending>" : (state === 2 ? "<rejected> " : "") + this.nested(host.promiseResult(value))],
+      0,
+    ];
   }
 
   /** @param {Loose} value */
@@ -149,7 +153,10 @@ class Printer {
     this.parents.pop();
 
     const mark = this.circular.includes(value) ? `<ref *${this.circular.indexOf(value) + 1}> ` : "";
-    const [open, close] = [`${mark}${summary ? `${summary} ` : labelOf(value, name)}${list ? "[" : "{"}`, list ? "]" : "}"];
+    const [open, close] = [
+      `${mark}${summary ? `${summary} ` : labelOf(value, name)}${list ? "[" : "{"}`,
+      list ? "]" : "}",
+    ];
     if (parts.length === 0) return open + close;
     const count = parts.length;
     if (list && count > 6 && keys.length === 0) {
@@ -204,7 +211,9 @@ exports.inspect = inspect;
 /** @type {Record<string, (value: Loose) => string>} */
 const VERBS = {
   s(value) {
-    const plain = Object(value) === value && (Array.isArray(value) || !value.toString || value.toString === Object.prototype.toString);
+    const plain =
+      Object(value) === value &&
+      (Array.isArray(value) || !value.toString || value.toString === Object.prototype.toString);
     return plain || typeof value === "bigint" ? inspect(value, { depth: 0 }) : String(value);
   },
   d: (value) => inspect(typeof value === "bigint" ? value : Number(value)),

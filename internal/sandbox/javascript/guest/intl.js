@@ -27,7 +27,8 @@ function formatter(type, prepare) {
       return style ? style[type](parts, resolved) : parts;
     };
     /** @param {unknown} value */
-    const format = (value) => (style ? joined(formatToParts(value)) : ask({ type, options, method: "format", value: prepare(value) }));
+    const format = (value) =>
+      style ? joined(formatToParts(value)) : ask({ type, options, method: "format", value: prepare(value) });
     const resolvedOptions = () => ({ ...resolved, locale: style ? locale : resolved.locale });
     return Object.assign(Object.create(Format.prototype), { format, formatToParts, resolvedOptions });
   }
@@ -65,8 +66,10 @@ exports.localise = (type, method, value, locales, options) => {
     const has = (names) => names.split(" ").some((name) => options?.[name] !== undefined);
     const hasDate = has("weekday year month day dateStyle");
     const hasTime = has("dayPeriod hour minute second fractionalSecondDigits timeStyle");
-    const defaults = { toLocaleDateString: !hasDate && DATE, toLocaleTimeString: !hasTime && TIME }[method];
-    const full = { ...options, ...(defaults ?? (!hasDate && !hasTime && { ...DATE, ...TIME })) };
+    const bare = method === "toLocaleString" && !hasDate && !hasTime;
+    const full = { ...options };
+    if (bare || (method === "toLocaleDateString" && !hasDate)) Object.assign(full, DATE);
+    if (bare || (method === "toLocaleTimeString" && !hasTime)) Object.assign(full, TIME);
     last = { key, format: DateTimeFormat(locales, full).format };
   }
   return last.format(value.valueOf());

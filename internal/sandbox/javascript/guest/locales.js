@@ -35,7 +35,10 @@ function inLakhs(parts) {
   const isWhole = (/** @type {Part} */ part) => part.type === "integer" || part.type === "group";
   const whole = parts.filter(isWhole);
   if (whole.length < 3) return parts;
-  const digits = whole.map((part) => part.value).join("").replaceAll(",", "");
+  const digits = whole
+    .map((part) => part.value)
+    .join("")
+    .replaceAll(",", "");
   const pieces = digits.replace(/(\d)(?=(\d\d)*\d{3}$)/g, "$1,").split(/(,)/);
   const start = parts.findIndex(isWhole);
   const regrouped = pieces.map((value) => ({ type: value === "," ? "group" : "integer", value }));
@@ -54,7 +57,10 @@ exports.find = (locale) => {
     /** @param {Part[]} given @param {Loose} options */
     NumberFormat(given, { style }) {
       const signs = /** @type {Record<string, string>} */ ({ group, decimal });
-      const parts = (locale === "en-IN" ? inLakhs(given) : given).map(({ type, value }) => ({ type, value: signs[type] ?? value }));
+      const parts = (locale === "en-IN" ? inLakhs(given) : given).map(({ type, value }) => ({
+        type,
+        value: signs[type] ?? value,
+      }));
       const symbol = parts.find((part) => part.type === "currency" || part.type === "percentSign");
       const pattern = style === "currency" ? money : percent;
       if (!symbol || pattern === "¤#") return parts;
@@ -84,7 +90,10 @@ exports.find = (locale) => {
       const order = date.split(/\W/).filter((field) => fields[field[0]]);
       const figures = order.flatMap((field, i) => {
         const { type, value } = fields[field[0]];
-        return [...(i > 0 ? [literal(date.replace(/\w/g, "")[0])] : []), { type, value: value.padStart(field.length, "0") }];
+        return [
+          ...(i > 0 ? [literal(date.replace(/\w/g, "")[0])] : []),
+          { type, value: value.padStart(field.length, "0") },
+        ];
       });
       if (hours === end + 1) parts[end] = literal(between);
       return [...parts.slice(0, month), ...figures, ...parts.slice(end)];

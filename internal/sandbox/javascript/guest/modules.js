@@ -11,7 +11,7 @@ const MODULES = {
   "path/posix": () => require("./path.js").path,
   assert: () => require("./assert.js").assert,
   "assert/strict": () => require("./assert.js").assert.strict,
-  buffer: () => pick("Buffer Blob atob btoa"),
+  buffer: () => ({ ...pick("Buffer atob btoa"), Blob: require("./http.js").globals.Blob }),
   crypto: () => require("./crypto.js").module,
   os: () => ({ EOL: "\n", tmpdir: host.cwd, homedir: host.cwd }),
   perf_hooks: () => pick("performance"),
@@ -43,7 +43,9 @@ function promisify(action) {
   if (action === host.builtin("setTimeout")) return find("timers/promises").setTimeout;
   return (/** @type {unknown[]} */ ...args) =>
     new Promise((resolve, reject) => {
-      action(...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) => (error ? reject(error) : resolve(value)));
+      action(...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) =>
+        error ? reject(error) : resolve(value),
+      );
     });
 }
 

@@ -16,7 +16,15 @@ const PROBE_TIMEOUT_MS = 2000;
 const MESSAGE_BYTES = Number(process.env.GLOVEBOX_MESSAGE_BYTES) || Infinity;
 
 // A session's script may give any of these names to something else.
-const { Buffer, process: self, setTimeout: later, setImmediate: soon, clearTimeout, clearImmediate, performance } = globalThis;
+const {
+  Buffer,
+  process: self,
+  setTimeout: later,
+  setImmediate: soon,
+  clearTimeout,
+  clearImmediate,
+  performance,
+} = globalThis;
 const global = /** @type {Loose} */ (globalThis);
 const leave = self.exit.bind(self);
 const wallClock = Date.now;
@@ -42,10 +50,10 @@ function write(type, id = 0, head = "", body = "") {
   frame.writeUInt32LE(id, 1);
   frame.writeUInt32LE(headBytes.length, 5);
   frame.writeUInt32LE(bodyBytes.length, 9);
-  // An interruption leaves a frame half sent, or with its count lost: then the stream cannot go on.
+  // The socket takes a short frame whole. After an interruption in a long one, the stream cannot go on.
   if (writing) leave(1);
-  writing = true;
   for (let sent = 0; sent < frame.length; ) {
+    writing = sent > 0 || frame.length > HEADER_BYTES + OUTPUT_CHUNK_BYTES;
     try {
       sent += writeSync(SOCKET, frame, sent);
     } catch (/** @type {Loose} */ error) {
@@ -77,7 +85,8 @@ function parse(bytes) {
   }
   if (done === 0) return JSON.parse(text);
   /** @param {string} _ @param {unknown} value */
-  const revive = (_, value) => (typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value);
+  const revive = (_, value) =>
+    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value;
   return JSON.parse(marked + text.slice(done), revive);
 }
 
@@ -87,7 +96,7 @@ let scripts = 0;
 let active;
 /** How to cancel each timer that the script has set. @type {Map<unknown, (timer: Loose) => void>} */
 const timers = new Map();
-const builtins = Object.getOwnPropertyDescriptors(global);
+const builtins = /** @type {Loose} */ ({ Buffer, URL, crypto });
 
 /** @param {1 | 2} stream @param {string | Uint8Array} text */
 function print(stream, text) {
@@ -113,12 +122,13 @@ const own = {
   },
   evaluate: (code, filename) => vm.runInThisContext(code, { filename }),
   module(name) {
-    if (!isBuiltin(`node:${name}`)) throw load("./report.js").noModule(name, "The modules here are Node's own, such as node:fs.");
+    if (!isBuiltin(`node:${name}`))
+      throw load("./report.js").noModule(name, "The modules here are Node's own, such as node:fs.");
     const module = require(`node:${name}`);
     return name === "crypto" ? Object.assign(module, load("./seeded.js").node) : module;
   },
   inspect: (value) => util.inspect(value),
-  builtin: (name) => builtins[name].value ?? builtins[name].get?.call(global),
+  builtin: (name) => builtins[name],
   isTimer: (value) => /^(Timeout|Immediate)$/.test(/** @type {Loose} */ (value)?.constructor?.name),
   cwd: () => self.cwd(),
 };
@@ -223,8 +233,17 @@ socket.on("data", (/** @type {Buffer} */ chunk) => {
       [unread, wantedBytes] = [[data], size];
       return;
     }
-    [unread, unreadBytes, wantedBytes] = [size < data.length ? [data.subarray(size)] : [], data.length - size, HEADER_BYTES];
-    receive(String.fromCharCode(data[0]), data.readUInt32LE(1), data.subarray(HEADER_BYTES, bodyAt), data.subarray(bodyAt, size));
+    [unread, unreadBytes, wantedBytes] = [
+      size < data.length ? [data.subarray(size)] : [],
+      data.length - size,
+      HEADER_BYTES,
+    ];
+    receive(
+      String.fromCharCode(data[0]),
+      data.readUInt32LE(1),
+      data.subarray(HEADER_BYTES, bodyAt),
+      data.subarray(bodyAt, size),
+    );
   }
 });
 
@@ -253,21 +272,25 @@ function installTimers() {
 
 /** @param {1 | 2} stream @param {string} name */
 function installStream(stream, name) {
-  const writable = new Writable({
-    write(chunk, _, done) {
-      print(stream, chunk);
-      done();
-    },
-  });
+  const writable = new Writable();
+  // A Writable's own write keeps state, which an interruption would leave stuck.
+  writable.write = (/** @type {Loose} */ chunk, /** @type {Loose[]} */ ...rest) => {
+    print(stream, chunk instanceof Uint8Array ? chunk : `${chunk}`);
+    if (typeof rest.at(-1) === "function") self.nextTick(rest.at(-1));
+    return true;
+  };
   Object.defineProperty(self, name, { value: writable, configurable: true });
   return writable;
 }
 
 run.install();
 installTimers();
-run.define("console", new Console({ stdout: installStream(1, "stdout"), stderr: installStream(2, "stderr"), ignoreErrors: false }));
-run.lazily(global, "crypto", () => host.builtin("crypto"));
-for (const [name, value] of Object.entries(load("./seeded.js").web)) Object.defineProperty(host.builtin("crypto"), name, { value });
+run.define(
+  "console",
+  new Console({ stdout: installStream(1, "stdout"), stderr: installStream(2, "stderr"), ignoreErrors: false }),
+);
+for (const [name, value] of Object.entries(load("./seeded.js").web))
+  Object.defineProperty(host.builtin("crypto"), name, { value });
 Object.defineProperty(performance, "now", { value: load("./clock.js").sinceOrigin });
 Object.defineProperty(Error.prototype, util.inspect.custom, { value: printedError, writable: true });
 self.exit = run.exit;

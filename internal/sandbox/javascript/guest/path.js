@@ -43,7 +43,13 @@ function parse(path) {
   const base = rest.slice(slash + 1);
   const dot = base.lastIndexOf(".");
   const ext = dot > 0 && base !== ".." ? base.slice(dot) : "";
-  return { root, dir: root + rest.slice(0, Math.max(slash, 0)), base, ext, name: base.slice(0, base.length - ext.length) };
+  return {
+    root,
+    dir: root + rest.slice(0, Math.max(slash, 0)),
+    base,
+    ext,
+    name: base.slice(0, base.length - ext.length),
+  };
 }
 
 const path = {

@@ -23,6 +23,7 @@ function scriptLine(places, line, column) {
  * @param {unknown} stack @param {string} file @param {Places} places
  */
 function framesOf(stack, file, places) {
+  /** @type {{ text: string, line?: number }[]} */
   const frames = [];
   // A syntax error from V8 has its place alone on the first line.
   const pattern = /^(?: +at (?:async )?(?:(.*) \()?)?(script-\d+):(\d+)(?::(\d+))?\)?$/gm;
@@ -64,7 +65,11 @@ function classify(error) {
     return { kind: "limit", message: `${message}; the scratch folder holds at most limits.diskMb` };
   }
   if (code === "EMFILE") return { kind: "limit", message: `${message}; a script may hold limits.openFiles` };
-  if (/^(InternalError: (out of memory|string too long)|RangeError: (Invalid string length|Array buffer allocation))/.test(message)) {
+  if (
+    /^(InternalError: (out of memory|string too long)|RangeError: (Invalid string length|Array buffer allocation))/.test(
+      message,
+    )
+  ) {
     return { kind: "memory", message: `${message}; a script's memory is bounded by limits.memoryMb` };
   }
   return { kind: "runtime", message, hint: given ?? advise(message, code) };

@@ -121,6 +121,9 @@ exports.install = () => {
   define("require", Object.assign(need, { main: global.module }));
   lazily(global, "__dirname", host.cwd);
   lazily(global, "fetch", () => require("./fetch.js").fetch);
+  for (const name of ["Headers", "Request", "Response", "Blob"]) {
+    lazily(global, name, () => /** @type {Loose} */ (require("./http.js").globals)[name]);
+  }
 };
 
 /** Ends the script with an error that nothing caught. @param {unknown} error */

@@ -13,7 +13,9 @@ const escapeField = (text) =>
 const unescapeField = (text) =>
   text
     .replaceAll("+", " ")
-    .replace(/(%[0-9a-f]{2})+/gi, (run) => host.decode(new Uint8Array(host.encode(run.replaceAll("%", ""), "hex")), "utf8"));
+    .replace(/(%[0-9a-f]{2})+/gi, (run) =>
+      host.decode(new Uint8Array(host.encode(run.replaceAll("%", ""), "hex")), "utf8"),
+    );
 
 /** @param {string} query @returns {string[][]} */
 function pairsOf(query) {
@@ -43,7 +45,11 @@ class URLSearchParams {
   /** @param {Loose} [init] */
   constructor(init = "") {
     if (typeof init !== "object" || init === null) this.#pairs = pairsOf(`${init ?? ""}`);
-    else this.#pairs = Array.from(init[Symbol.iterator] ? init : Object.entries(init), ([name, value]) => [`${name}`, `${value}`]);
+    else
+      this.#pairs = Array.from(init[Symbol.iterator] ? init : Object.entries(init), ([name, value]) => [
+        `${name}`,
+        `${value}`,
+      ]);
   }
 
   /** @param {string[][]} pairs */
@@ -208,4 +214,6 @@ exports.fileURLToPath = (url) => decodeURIComponent(parse(url).pathname).replace
 
 /** @param {string} path */
 exports.pathToFileURL = (path) =>
-  new URL(`file:///${require("./path.js").path.resolve(path).replace(/^\//, "").replace(/[%?#]/g, encodeURIComponent)}`);
+  new URL(
+    `file:///${require("./path.js").path.resolve(path).replace(/^\//, "").replace(/[%?#]/g, encodeURIComponent)}`,
+  );

@@ -68,7 +68,8 @@ function encode(value, parents, lenient) {
   }
   parents.push(value);
   const isArray = Array.isArray(value);
-  const simple = isArray || (getPrototypeOf(value) === plain && typeof value.toJSON !== "function") ? value : simplify(value);
+  const simple =
+    isArray || (getPrototypeOf(value) === plain && typeof value.toJSON !== "function") ? value : simplify(value);
   const parts = [];
   let text;
   if (simple !== value) {
@@ -88,7 +89,7 @@ function encode(value, parents, lenient) {
 }
 
 /** @param {unknown} value */
-exports.encodeValue = (value) => encode(value, [], true) ?? "";
+exports.encodeValue = (value) => host.encodePlain?.(value) ?? encode(value, [], true) ?? "";
 
 /** @param {unknown} value */
-exports.encodeArguments = (value) => encode(value, [], false) ?? "";
+exports.encodeArguments = (value) => host.encodePlain?.(value) ?? encode(value, [], false) ?? "";
