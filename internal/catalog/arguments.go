@@ -23,12 +23,12 @@ func (c *Catalog) Arguments(tool *run.Tool, args json.RawMessage, keywords bool,
 		args = json.RawMessage("{}")
 	}
 	d := c.define(tool)
-	depth, problem := wellFormed(args)
+	size, problem := wellFormed(args)
 	if problem == "" && keywords {
 		args, problem = renameKeywords(args, d.input())
 	}
 	if problem == "" {
-		problem = validate(d, args, depth)
+		problem = validate(d, args, size)
 	}
 	if problem != "" {
 		err := run.Errorf(run.ToolFailed, "bad arguments for %s: %s", oneLine(tool.ID(), 2*longestName), problem)
@@ -38,30 +38,33 @@ func (c *Catalog) Arguments(tool *run.Tool, args json.RawMessage, keywords bool,
 	return args, nil
 }
 
-// wellFormed returns how deep args nest, and what keeps them from being one object with one meaning.
-func wellFormed(args []byte) (depth int, problem string) {
+// extent is how deep JSON nests, and how many tokens it has.
+type extent struct{ depth, tokens int }
+
+// wellFormed measures args, and says what keeps them from being one object with one meaning.
+func wellFormed(args []byte) (size extent, problem string) {
 	if args[0] != '{' {
-		return 0, "they must be named, or be one object"
+		return size, "they must be named, or be one object"
 	}
 	// Scripts can make strings with lone surrogates, and servers take them.
 	d := jsontext.NewDecoder(bytes.NewBuffer(args), jsontext.AllowInvalidUTF8(true))
 	for {
 		_, err := d.ReadToken()
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
-			return 0, "the key " + mention(syntax.JSONPointer.LastToken()) + " is given twice"
+			return size, "the key " + mention(syntax.JSONPointer.LastToken()) + " is given twice"
 		}
 		if err != nil {
-			return 0, "they are not valid JSON"
+			return size, "they are not valid JSON"
 		}
 		if d.StackDepth() == 0 {
 			break
 		}
-		depth = max(depth, d.StackDepth())
+		size = extent{max(size.depth, d.StackDepth()), size.tokens + 1}
 	}
 	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
-		return 0, "they are not valid JSON"
+		return size, "they are not valid JSON"
 	}
-	return depth, ""
+	return size, ""
 }
 
 func renameKeywords(args []byte, input *shape) (renamed []byte, problem string) {

@@ -114,7 +114,7 @@ func looksLikeData(key string) bool {
 			if digits++; i == 0 || digits > 3 {
 				return true
 			}
-		case i == 0 && (r == '@' || r == '$'):
+		case i == 0 && r == '$', strings.HasPrefix(key, "@") && (i == 0 || r == '.'):
 		case !unicode.IsLetter(r) && !unicode.IsMark(r) && !strings.ContainsRune("_- ", r):
 			return true
 		}

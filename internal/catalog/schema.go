@@ -119,7 +119,7 @@ func (r *schemaReader) own(k keywords, depth int) *shape {
 	switch {
 	case len(options) > 0:
 		return union(options...)
-	case k["properties"].IsObject():
+	case k["properties"].IsObject(), k["required"].IsArray():
 		return r.object(k, depth)
 	case k["items"].Exists():
 		return r.typed("array", k, depth)
@@ -150,21 +150,20 @@ func (r *schemaReader) object(k keywords, depth int) *shape {
 	for _, name := range k["required"].Array() {
 		required[name.Str] = name.Type == gjson.String
 	}
-	add := func(f field) bool {
-		if len(s.Fields) == mostProperties {
+	// Required properties have room of their own.
+	add := func(f field) {
+		if len(s.Fields) >= 2*mostProperties || len(s.Fields) >= mostProperties && f.Optional {
 			s.open = true
-			return false
-		}
-		if s.field(f.Name) == nil {
+		} else if s.field(f.Name) == nil {
 			s.Fields = append(s.Fields, f)
 		}
-		return true
 	}
 	if k["properties"].IsObject() {
 		k["properties"].ForEach(func(key, schema gjson.Result) bool {
 			f := r.property(schema, depth)
 			f.Name, f.Optional = key.Str, !required[key.Str]
-			return add(f)
+			add(f)
+			return true
 		})
 	}
 	for _, name := range k["required"].Array() {

@@ -21,6 +21,8 @@ const (
 	// deepestValidated leaves deeper arguments to the upstream: the work for a
 	// recursive union can double at each level, and nothing can interrupt it.
 	deepestValidated = 12
+	// mostValidated does the same for arguments of more values: each wrong one costs hundreds of bytes.
+	mostValidated = 200_000
 	// longestNumber keeps exact arithmetic from a number such as 1e999999999.
 	longestNumber = 64
 	// mostProblems and longestFault keep a message about a large argument short.
@@ -44,6 +46,7 @@ func compileSchema(text json.RawMessage) (schema *jsonschema.Schema) {
 		return nil
 	}
 	document := instance(gjson.ParseBytes(text))
+	admitNull(document)
 	// MCP's default dialect is 2020-12, but schemas that name none are often older.
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		compiler := jsonschema.NewCompiler()
@@ -66,6 +69,29 @@ func compileSchema(text json.RawMessage) (schema *jsonschema.Schema) {
 
 const formats = `json-pointer relative-json-pointer uuid duration period ipv4 ipv6 hostname email date time
 	date-time uri iri uri-reference iri-reference uri-template semver`
+
+// admitNull honours OpenAPI's "nullable", which schemas made from web APIs carry and JSON Schema ignores.
+func admitNull(document any) {
+	switch schema := document.(type) {
+	case []any:
+		for _, item := range schema {
+			admitNull(item)
+		}
+	case map[string]any:
+		for _, member := range schema {
+			admitNull(member)
+		}
+		if schema["nullable"] != true {
+			return
+		}
+		if name, ok := schema["type"].(string); ok && name != "null" {
+			schema["type"] = []any{name, "null"}
+		}
+		if values, ok := schema["enum"].([]any); ok && !slices.Contains(values, nil) {
+			schema["enum"] = append(values, nil)
+		}
+	}
+}
 
 // instance decodes valid JSON as the validator takes it.
 func instance(value gjson.Result) any {
@@ -95,9 +121,9 @@ func instance(value gjson.Result) any {
 }
 
 // validate says what is wrong with args by the tool's schema, or nothing.
-func validate(d *definition, args []byte, depth int) string {
+func validate(d *definition, args []byte, size extent) string {
 	schema := d.validator()
-	if schema == nil || depth > deepestValidated {
+	if schema == nil || size.depth > deepestValidated || size.tokens > mostValidated {
 		return ""
 	}
 	fault, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(instance(gjson.ParseBytes(args))))

@@ -65,7 +65,7 @@ func (e excerpt) lines(budget int) string {
 	start := e.start
 	if found {
 		// The line begins with its number, which is not in the whole.
-		start = e.origins[0] - strings.Index(text, ": ") - len(": ")
+		start = e.origin - strings.Index(text, ": ") - len(": ")
 	}
 	byBytes := func(n int) string {
 		head := prefix(text, n)
@@ -106,13 +106,13 @@ func (e excerpt) ends(budget int) string {
 
 // page gives the first items of a list, or keys of an object, each whole.
 func (e excerpt) page(budget int) string {
-	all, list := members(e.value), e.value.IsArray()
+	all, total, list := members(e.value), length(e.value), e.value.IsArray()
 	noun := "more key"
 	if list {
 		noun = "more item"
 	}
 	write := func(n int) string {
-		return show(assemble(list, all[:n]), budget) + "\n[" + counted(len(all)-n, noun) + ": " + e.view.after(n).call(e.id) + "]"
+		return show(assemble(list, slices.Values(all[:n])), budget) + "\n[" + counted(total-n, noun) + ": " + e.view.after(n).call(e.id) + "]"
 	}
 	// An object whose bulk is under one key is better told by its shape.
 	if _, lead := bulk(all); !list && lead && !e.view.pages() {
@@ -128,7 +128,7 @@ func (e excerpt) page(budget int) string {
 	first := excerpt{part{view: View{From: e.view.From}, value: all[0].value, path: e.path}, e.id}
 	switch {
 	case list:
-		first.path += "/" + strconv.Itoa(e.origins[0])
+		first.path += "/" + strconv.Itoa(e.origin)
 	case e.view.reshapes() || len(all[0].key.Str) > longestMention:
 		return e.wayIn(e.at(0), budget)
 	default:
@@ -136,13 +136,17 @@ func (e excerpt) page(budget int) string {
 	}
 	rest := ""
 	if len(all) > 1 {
-		rest = "[" + counted(len(all)-1, noun) + ": " + e.view.after(1).call(e.id) + "]"
+		rest = "[" + counted(total-1, noun) + ": " + e.view.after(1).call(e.id) + "]"
 	}
-	return joinLines(first.outline(budget-Tokens(rest)-1), rest)
+	// A record that was reshaped may have keys that no path reaches.
+	if budget -= Tokens(rest) + 1; e.view.reshapes() {
+		return joinLines(first.wayIn(View{From: e.view.From, Path: first.path}, budget), rest)
+	}
+	return joinLines(first.outline(budget), rest)
 }
 
 // bulk returns the position of the largest member, and whether it is more than all the others.
-func bulk(all []member) (at int, most bool) {
+func bulk(all []member) (at int, lead bool) {
 	total := 0
 	for i, m := range all {
 		if total += len(m.key.Raw) + len(m.value.Raw); len(m.value.Raw) > len(all[at].value.Raw) {
@@ -156,9 +160,12 @@ func bulk(all []member) (at int, most bool) {
 func (e excerpt) outline(budget int) string {
 	next, inner := View{From: e.view.From, Path: e.path}, e.value
 	for range deepestLead {
+		if !inner.IsObject() {
+			break
+		}
 		all := members(inner)
 		at, lead := bulk(all)
-		if !inner.IsObject() || !lead || e.view.reshapes() {
+		if !lead {
 			break
 		}
 		next.Path, inner = next.Path+step(all[at].key.Str), all[at].value

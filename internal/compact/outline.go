@@ -36,14 +36,15 @@ func briefly(budget int, write func(brevity) string) string {
 // of lists: {total:number,rows:[120×{id:string,note?:string|null}]}.
 func (b brevity) shape(values []gjson.Result) string {
 	var types []string
-	var lists, objects [][]member
+	var lists []gjson.Result
+	var objects [][]member
 	for _, value := range values {
 		name := "boolean"
 		switch {
 		case value.Type == gjson.JSON && b.depth == 0:
 			name = value.Raw[:1] + "…" + value.Raw[len(value.Raw)-1:]
 		case value.IsArray():
-			lists = append(lists, members(value))
+			lists = append(lists, value)
 			continue
 		case value.IsObject():
 			objects = append(objects, members(value))
@@ -65,20 +66,24 @@ func (b brevity) shape(values []gjson.Result) string {
 	return strings.Join(types, "|")
 }
 
-func (b brevity) listShape(lists [][]member) string {
+func (b brevity) listShape(lists []gjson.Result) string {
 	var items []gjson.Result
-	length := fmt.Sprintf("%d×", len(lists[0]))
+	var lengths []int
 	for _, list := range lists {
+		n := length(list)
+		lengths = append(lengths, n)
 		// Items from all along the list show more of its variety than the first few.
-		taken := min(len(list), max(outlinedItems/len(lists), 1))
-		for i := range taken {
-			items = append(items, list[i*len(list)/taken].value)
-		}
-		if len(list) != len(lists[0]) || len(list) == 0 {
-			length = ""
+		stride := 1 + (n-1)/max(outlinedItems/len(lists), 1)
+		for at, item := range each(list) {
+			if at%stride == 0 {
+				items = append(items, item.value)
+			}
 		}
 	}
-	return "[" + length + b.shape(items) + "]"
+	if lengths = slices.Compact(lengths); len(lengths) == 1 && lengths[0] > 0 {
+		return fmt.Sprintf("[%d×%s]", lengths[0], b.shape(items))
+	}
+	return "[" + b.shape(items) + "]"
 }
 
 func (b brevity) objectShape(objects [][]member) string {
@@ -107,7 +112,7 @@ func (b brevity) objectShape(objects [][]member) string {
 	switch {
 	case len(keys) <= b.keys:
 	case len(keys) > 2*outlinedItems && len(slices.Compact(types)) == 1:
-		return fmt.Sprintf("{%s,…%d more keys like it}", fields[0], len(keys)-1)
+		return fmt.Sprintf("{%s,…and many more keys like it}", fields[0])
 	default:
 		fields = append(fields, fmt.Sprintf("…%d more keys", len(keys)-b.keys))
 	}

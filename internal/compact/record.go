@@ -18,19 +18,19 @@ const (
 	// previewText is how many characters of a long text a preview keeps.
 	previewText = 500
 	// summaryBytes is about 100 tokens of JSON, and previewBytes about 400 more of prose.
-	summaryBytes = 400
+	summaryBytes = 340
 	previewBytes = 1700
 	// titleWeight is how many more times a word of a record's id or title counts for a query.
 	titleWeight = 2
-	// deepestRanked is how far into a record a query looks.
-	deepestRanked = 16
+	// deepestSought is how far into a record a query or a dotted field looks.
+	deepestSought = 16
 )
 
 // reshape cuts one record to the view's fields and detail. Index is its place in its list.
 func reshape(record gjson.Result, index int, v View) gjson.Result {
-	all := members(record)
-	if !record.IsObject() {
-		all = nil
+	var all []member
+	if record.IsObject() {
+		all = members(record)
 	}
 	if v.Detail == "ids" {
 		if at := idOf(all); at >= 0 {
@@ -47,16 +47,16 @@ func reshape(record gjson.Result, index int, v View) gjson.Result {
 	}
 	var picked []member
 	for i, name := range v.Fields {
-		if value, ok := dotted(record, name); ok && !slices.Contains(v.Fields[:i], name) {
+		if value, ok := dotted(record, name, deepestSought); ok && !slices.Contains(v.Fields[:i], name) {
 			picked = append(picked, member{stringValue(name), shorten(value, longest)})
 		}
 	}
-	return assemble(false, picked)
+	return assemble(false, slices.Values(picked))
 }
 
 // dotted finds a.b in a record. A key may itself hold dots, and a name goes into each item of a list.
-func dotted(value gjson.Result, name string) (gjson.Result, bool) {
-	if found, ok := child(value, name); ok || value.Type != gjson.JSON {
+func dotted(value gjson.Result, name string, depth int) (gjson.Result, bool) {
+	if found, ok := child(value, name); ok || value.Type != gjson.JSON || depth == 0 {
 		return found, ok
 	}
 	for i := range len(name) {
@@ -64,19 +64,20 @@ func dotted(value gjson.Result, name string) (gjson.Result, bool) {
 			continue
 		}
 		if inner, ok := child(value, name[:i]); ok {
-			return dotted(inner, name[i+1:])
+			return dotted(inner, name[i+1:], depth-1)
 		}
 	}
 	if !value.IsArray() {
 		return gjson.Result{}, false
 	}
-	var each []member
-	for _, item := range members(value) {
-		if found, ok := dotted(item.value, name); ok {
-			each = append(each, member{value: found})
+	list := assemble(true, func(yield func(member) bool) {
+		for _, item := range each(value) {
+			if found, ok := dotted(item.value, name, depth-1); ok && !yield(member{value: found}) {
+				return
+			}
 		}
-	}
-	return assemble(true, each), len(each) > 0 || value.Raw == "[]"
+	})
+	return list, list.Raw != "[]" || value.Raw == "[]"
 }
 
 // shorten cuts a string to at most limit characters, its mark included. A limit of 0 is none.
@@ -142,7 +143,7 @@ func summarise(all []member, index int, preview bool) gjson.Result {
 		}
 		kept, *room = append(kept, m), *room-len(m.key.Raw)-len(m.value.Raw)-len(":,")
 	}
-	return assemble(false, kept)
+	return assemble(false, slices.Values(kept))
 }
 
 // document returns the text by which a query ranks a list's item, or an object's key and value.
@@ -157,7 +158,7 @@ func document(m member) []rank.Field {
 		}
 	}
 	var body strings.Builder
-	writeScalars(&body, m.value, deepestRanked)
+	writeScalars(&body, m.value, deepestSought)
 	return []rank.Field{{Text: heading, Weight: titleWeight}, {Text: body.String(), Weight: 1}}
 }
 
@@ -168,7 +169,7 @@ func writeScalars(out *strings.Builder, value gjson.Result, depth int) {
 	case value.Type == gjson.Number, value.Type == gjson.JSON && depth == 0:
 		out.WriteString(value.Raw)
 	default:
-		for _, m := range members(value) {
+		for _, m := range each(value) {
 			writeScalars(out, m.value, depth-1)
 		}
 	}

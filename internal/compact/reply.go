@@ -35,11 +35,11 @@ func Reply(r *run.Run, budget int) Rendered {
 	out := Rendered{Run: *r, Images: slices.Clone(r.Images[:min(len(r.Images), mostImages)])}
 	shown := takeImages(parse(r.Value), &out.Images)
 	value := &section{whole: show(shown, budget), rank: rankValue, shorter: func(budget int) string {
-		p, _ := pick(shown, View{}) // The empty view picks all of anything.
+		e := excerpt{part{value: shown}, r.ID}
 		if shown.Type == gjson.JSON {
-			return excerpt{p, r.ID}.outline(budget)
+			return e.outline(budget)
 		}
-		return excerpt{p, r.ID}.onward(budget)
+		return e.onward(budget)
 	}}
 	stdout, stderr := output(r.ID, "stdout", r.Stdout, budget), output(r.ID, "stderr", r.Stderr, budget)
 	notes := Clean(joinLines(r.Notes...))

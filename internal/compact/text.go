@@ -3,6 +3,7 @@ package compact
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,27 +71,52 @@ func escapeControls(compact string) string {
 // member is a key of an object with its value, or an item of a list.
 type member struct{ key, value gjson.Result }
 
+// each gives the members of a list or an object, with their positions.
+func each(value gjson.Result) iter.Seq2[int, member] {
+	return func(yield func(int, member) bool) {
+		if value.Type != gjson.JSON {
+			return
+		}
+		at := -1
+		value.ForEach(func(key, value gjson.Result) bool {
+			at++
+			return yield(at, member{key, value})
+		})
+	}
+}
+
+// mostMembers is more than any reply can show. A member takes 160 bytes here, and may take 2 in a script's value.
+const mostMembers = 200_000
+
+// members returns the first mostMembers.
 func members(value gjson.Result) []member {
 	var all []member
-	if value.Type == gjson.JSON {
-		value.ForEach(func(key, value gjson.Result) bool {
-			all = append(all, member{key, value})
-			return true
-		})
+	for at, m := range each(value) {
+		if at == mostMembers {
+			break
+		}
+		all = append(all, m)
 	}
 	return all
 }
 
+func length(value gjson.Result) (n int) {
+	for range each(value) {
+		n++
+	}
+	return n
+}
+
 // assemble writes members as a list, or else as an object.
-func assemble(list bool, all []member) gjson.Result {
+func assemble(list bool, all iter.Seq[member]) gjson.Result {
 	var out strings.Builder
 	brackets := "{}"
 	if list {
 		brackets = "[]"
 	}
 	out.WriteByte(brackets[0])
-	for i, m := range all {
-		if i > 0 {
+	for m := range all {
+		if out.Len() > 1 {
 			out.WriteByte(',')
 		}
 		if !list {

@@ -18,12 +18,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// mostValues bounds the memory that decoding takes, which is hundreds of bytes for each empty object.
+const mostValues = 500_000
+
 // arguments shows a call's arguments to conditions, decoded at most once.
 type arguments struct {
 	raw     json.RawMessage
 	decoded ref.Val
 	// confusion is set once a condition seeks a key that the script also, or only, spelt another way.
 	confusion error
+	values    int
 }
 
 func (a *arguments) value() (ref.Val, error) {
@@ -36,6 +40,9 @@ func (a *arguments) value() (ref.Val, error) {
 		return nil, errors.New("the arguments are not an object")
 	}
 	value, err := a.decode(d)
+	if a.values > mostValues {
+		return nil, err
+	}
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		return nil, errors.New("the arguments hold a key twice")
 	}
@@ -47,6 +54,9 @@ func (a *arguments) value() (ref.Val, error) {
 }
 
 func (a *arguments) decode(d *jsontext.Decoder) (ref.Val, error) {
+	if a.values++; a.values > mostValues {
+		return nil, fmt.Errorf("the arguments hold more than %d values", mostValues)
+	}
 	token, err := d.ReadToken()
 	if err != nil {
 		return nil, err

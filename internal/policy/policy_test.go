@@ -174,6 +174,7 @@ func TestConditions(t *testing.T) {
 		{"args.rows.exists(r, has(r.admin))", `{"rows":[{},{"Admin":true}]}`, broken},
 		{"args.n > 100", `{"n":1,"counts":{"a":1,"A":2}}`, fails},
 		{"args.id == 1", `{"id":1,"_id":2}`, holds},
+		{"true", `{"l":[` + strings.Repeat("1,", mostValues) + `1]}`, broken},
 		{"true", `[1]`, broken},
 		{"true", `{} {}`, broken},
 

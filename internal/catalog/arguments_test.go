@@ -1,0 +1,111 @@
+package catalog
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+func TestArgumentsThatAreSent(t *testing.T) {
+	c := awkward(t)
+	deep := `{"root":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"
+	for _, test := range []struct{ id, given, want string }{
+		{"shop.import", "", "{}"},
+		{"shop.import", "null", "{}"},
+		{"shop.import", `{"z": 12345678901234567890123, "a": "\ud800<", "n": 1e999999999}`, ""},
+		{"shop.import", `{"from_":1,"other_":2,"o":{"from_":3}}`, `{"from":1,"other_":2,"o":{"from_":3}}`},
+		{"shop.send_mail", `{ "from_": null, "to": "no address", "reply_to": "b" }`, `{ "from": null, "to": "no address", "reply-to": "b" }`},
+		{"shop.list_orders", `{"page_size":1234567890123456789,"customer":"a"}`, `{"pageSize":1234567890123456789,"customer":"a"}`},
+		{"shop.list_orders", `{"customer":"a","pageSize":2.0}`, ""},
+		{"shop.list_orders", `{"customer":"a","pageSize":1e999999999}`, ""},
+		{"my-schemas.keys", `{"a_b":1,"aB":2,"id":3}`, ""},
+		{"my-schemas.tree", `{"root":["a",["b"]]}`, ""},
+		{"my-schemas.tree", deep, ""},
+		{"my-schemas.loop", `{"a":1}`, ""},
+		{"my-schemas.broken", `{"a":1}`, ""},
+		{"my-schemas.scalar", `{"a":1}`, ""},
+		{"my-schemas.joined", `{"a":null}`, ""},
+		{"my-schemas.draft4", `{"n":2}`, ""},
+	} {
+		if test.want == "" {
+			test.want = test.given
+		}
+		if got, err := c.Arguments(c.ByID(test.id), json.RawMessage(test.given), true, run.Python); err != nil || string(got) != test.want {
+			t.Errorf("%s %.80s: %.80s, %v", test.id, test.given, got, err)
+		}
+	}
+	if got, _ := c.Arguments(c.ByID("shop.import"), json.RawMessage(`{"from_":1}`), false, run.Python); string(got) != `{"from_":1}` {
+		t.Errorf("a dict's key became %s", got)
+	}
+}
+
+func TestArgumentsThatAreRefused(t *testing.T) {
+	c := awkward(t)
+	for _, test := range []struct{ id, given, want string }{
+		{"shop.import", `[1]`, "must be named"},
+		{"shop.import", `{"a":1} 2`, "not valid JSON"},
+		{"shop.import", `{"a":{"b":1,"\u0062":2}}`, `"b" is given twice`},
+		{"shop.send_mail", `{"to":"a","from":"b","from_":"c"}`, `"from" is given twice`},
+		{"shop.send_mail", `{}`, `missing "to"`},
+		{"shop.send_mail", `{"to":"a","from":1}`, `"from" must be null or string, not number`},
+		{"shop.list_orders", `{"customer":"a","since":null}`, "leave it out"},
+		{"shop.list_orders", `{"custmer":"a"}`, `missing "customer"; unknown "custmer" (did you mean "customer"?)`},
+		{"shop.list_orders", `{"customer":"a","state":"lost"}`, `"state" must be one of ["open","sent"]`},
+		{"shop.list_orders", `{"customer":"a","pageSize":0}`, `"pageSize": minimum`},
+		{"my-schemas.tree", `{"root":["a",[1]]}`, `"root.1.0" must be array or string`},
+		{"my-schemas.old", `{"pair":["a","b"]}`, `"pair.1" must be number`},
+		{"my-schemas.draft4", `{"n":1}`, `"n"`},
+		{"my-schemas.either", `{"by":"name"}`, `: missing "name"`},
+		{"my-schemas.values", `{"rows":[` + strings.Repeat("1,", 5000) + `1]}`, "and more"},
+	} {
+		tool := c.ByID(test.id)
+		_, err := c.Arguments(tool, json.RawMessage(test.given), true, run.TypeScript)
+		if err == nil || err.Kind != run.ToolFailed || !strings.Contains(err.Message, test.want) || len(err.Message) > 1000 ||
+			err.Hint != c.Signature(tool, run.TypeScript) {
+			t.Errorf("%s %.80s: %+v", test.id, test.given, err)
+		}
+	}
+}
+
+func TestASchemaCannotReadAFile(t *testing.T) {
+	canary := filepath.Join(t.TempDir(), "canary.json")
+	if err := os.WriteFile(canary, []byte(`{"required":["canary"]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tool := &run.Tool{InputSchema: json.RawMessage(`{"$ref":` + quote("file://"+filepath.ToSlash(canary)) + `}`)}
+	if _, err := New(nil, nil).Arguments(tool, nil, false, run.Python); err != nil {
+		t.Errorf("the file was read: %v", err)
+	}
+}
+
+func FuzzSchemasAndArguments(f *testing.F) {
+	for _, tool := range awkward(f).Tools() {
+		f.Add([]byte(tool.InputSchema), []byte(`{"from_":["a",{"b":1.5}],"to":"x"}`))
+	}
+	f.Fuzz(func(t *testing.T, schema, args []byte) {
+		tool := &run.Tool{Server: "s", Name: "t", InputSchema: schema, OutputSchema: schema}
+		c := New([]*run.Server{{Name: "s", Tools: []*run.Tool{tool}}}, nil)
+		if sent, err := c.Arguments(tool, args, true, run.Python); err == nil && (!json.Valid(sent) || sent[0] != '{') {
+			t.Fatalf("sent %s", sent)
+		}
+		for _, language := range []run.Language{run.Python, run.TypeScript} {
+			if text := c.Signature(tool, language) + c.Declarations(language); text != run.Clean(text) {
+				t.Fatalf("control characters in %q", text)
+			}
+		}
+	})
+}
+
+func BenchmarkArguments(b *testing.B) {
+	c := awkward(b)
+	tool, args := c.ByID("shop.list_orders"), json.RawMessage(`{"customer":"ada","pageSize":20,"state":"open"}`)
+	for b.Loop() {
+		if _, err := c.Arguments(tool, args, true, run.Python); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

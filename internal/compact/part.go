@@ -1,0 +1,275 @@
+package compact
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/rank"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// part is what a view picked, and what is needed to say how to reach the rest.
+type part struct {
+	view  View
+	value gjson.Result
+	// path leads to the value that the part was cut from. It has no @N.
+	path string
+	// total counts the items, keys or lines that the view had to page through.
+	total int
+	// origin is where the first item, or the first line that a query found, came from: its index, or its first byte.
+	origin int
+	// start is the byte at which a text begins within its whole.
+	start int
+	// fragment is set on text that was reached by @N.
+	fragment bool
+}
+
+func pick(root gjson.Result, v View) (part, error) {
+	p := part{view: v}
+	if err := p.follow(root); err != nil {
+		return p, err
+	}
+	var err error
+	switch {
+	case p.value.Type == gjson.String:
+		err = p.pickLines()
+	case p.value.IsObject() && v.reshapes():
+		err = p.pickRecord()
+	case p.value.Type == gjson.JSON && (v.pages() || v.reshapes()):
+		err = p.pickMembers()
+	}
+	return p, err
+}
+
+// follow sets the part to what the view's path leads to.
+func (p *part) follow(value gjson.Result) error {
+	path := p.view.Path
+	if path != "" && path[0] != '/' {
+		return run.Errorf(run.Invalid, "path %s is not a JSON Pointer: write it as \"/items/0/name\"", mention(path))
+	}
+	steps := strings.Split(path, "/")[1:]
+	for i, step := range steps {
+		name := strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
+		next, found := child(value, name)
+		last := i == len(steps)-1
+		switch at, err := strconv.Atoi(strings.TrimPrefix(name, "@")); {
+		case found:
+			value, p.path = next, p.path+"/"+step
+		// People write "/" for the whole, and end paths with it.
+		case last && name == "":
+		case last && name[0] == '@' && err == nil && at >= 0:
+			text := value.Raw
+			if value.Type == gjson.String {
+				text = value.Str
+			}
+			p.start, p.fragment = len(prefix(text, at)), true
+			value = stringValue(text[p.start:])
+		default:
+			return run.Errorf(run.Invalid, "there is no %s in %s, which is %s", mention(name), place(p.path), described(value))
+		}
+	}
+	p.value = value
+	return nil
+}
+
+func place(path string) string {
+	if path == "" {
+		return "the value"
+	}
+	return mention(path)
+}
+
+// namedKeys is how many of an object's keys a message lists.
+const namedKeys = 30
+
+func described(value gjson.Result) string {
+	all := members(value)
+	switch {
+	case value.IsArray():
+		return "a list of " + counted(length(value), "item")
+	case len(all) == 0:
+		return mention(plain(value))
+	}
+	var keys []string
+	for _, m := range all[:min(len(all), namedKeys)] {
+		keys = append(keys, mention(m.key.Str))
+	}
+	if len(all) > namedKeys {
+		keys = append(keys, fmt.Sprintf("and %d more", length(value)-namedKeys))
+	}
+	return "an object with the keys " + strings.Join(keys, ", ")
+}
+
+// child returns a key's value, or a list's item by its index.
+func child(value gjson.Result, name string) (found gjson.Result, ok bool) {
+	if value.Type != gjson.JSON {
+		return found, false
+	}
+	index, err := strconv.Atoi(name)
+	list := value.IsArray()
+	if list && (err != nil || index < 0) {
+		return found, false
+	}
+	value.ForEach(func(key, member gjson.Result) bool {
+		if ok = list && index == 0 || !list && key.Str == name; ok {
+			found = member
+		}
+		index--
+		return !ok
+	})
+	return found, ok
+}
+
+func step(name string) string {
+	return "/" + strings.ReplaceAll(strings.ReplaceAll(name, "~", "~0"), "/", "~1")
+}
+
+// ranked returns the positions of the page of the query's matches, among n in all.
+func (p *part) ranked(n int, document func(at int) []rank.Field) []int {
+	docs := make([][]rank.Field, n)
+	for at := range docs {
+		docs[at] = document(at)
+	}
+	hits := rank.New(docs).Search(p.view.Query)
+	p.total = len(hits)
+	var page []int
+	for i, hit := range hits {
+		if p.view.includes(i) {
+			page = append(page, hit.Doc)
+		}
+	}
+	return page
+}
+
+func tooManyToRank(noun string) error {
+	return run.Errorf(run.Invalid, "a query takes at most %d %ss: page through them with offset, or filter them in a script", mostMembers, noun)
+}
+
+// pickMembers cuts a list or an object to the view's page, and reshapes a list's records.
+func (p *part) pickMembers() error {
+	whole, list := p.value, p.value.IsArray()
+	p.total, p.origin = length(whole), p.view.Offset
+	page := func(yield func(int, member) bool) {
+		for at, m := range each(whole) {
+			if p.view.includes(at) && !yield(at, m) {
+				return
+			}
+		}
+	}
+	if p.view.Query != "" {
+		if p.total > mostMembers {
+			return tooManyToRank("record")
+		}
+		all := members(whole)
+		order := p.ranked(len(all), func(at int) []rank.Field { return document(all[at]) })
+		page = func(yield func(int, member) bool) {
+			for _, at := range order {
+				if p.origin = order[0]; !yield(at, all[at]) {
+					return
+				}
+			}
+		}
+	}
+	p.value = assemble(list, func(yield func(member) bool) {
+		for at, m := range page {
+			if list && p.view.reshapes() {
+				m.value = reshape(m.value, at, p.view)
+			}
+			if !yield(m) {
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// pickRecord takes an object for one record, unless the view was plainly meant for a list.
+func (p *part) pickRecord() error {
+	all := members(p.value)
+	cut := reshape(p.value, 0, p.view)
+	missed := len(p.view.Fields) > 0 && cut.Raw == "{}" || p.view.Detail == "ids" && idOf(all) < 0
+	if inner := largestList(all); missed || p.view.Query != "" || len(p.view.Fields) == 0 && idOf(all) < 0 && inner >= 0 {
+		if inner >= 0 {
+			return run.Errorf(run.Invalid, "%s is an object, not a list of records: add path=%s",
+				place(p.path), mention(p.path+step(all[inner].key.Str)))
+		}
+		if missed {
+			return run.Errorf(run.Invalid, "nothing to pick: %s is %s", place(p.path), described(p.value))
+		}
+	}
+	if p.value = cut; cut.IsObject() {
+		return p.pickMembers()
+	}
+	return nil
+}
+
+// largestList returns the position of the longest list of records among an object's members, or -1.
+func largestList(all []member) int {
+	best := -1
+	for i, m := range all {
+		if strings.HasPrefix(m.value.Raw, "[{") && (best < 0 || len(m.value.Raw) > len(all[best].value.Raw)) {
+			best = i
+		}
+	}
+	return best
+}
+
+func (p *part) pickLines() error {
+	text := p.value.Str
+	if p.view.Query != "" {
+		return p.findLines(text)
+	}
+	if p.total = lineCount(text); p.view.pages() {
+		skipped := lineStart(text, p.view.Offset)
+		if text, p.start = text[skipped:], p.start+skipped; p.view.Limit > 0 {
+			text = text[:lineStart(text, p.view.Limit)]
+		}
+		p.value = stringValue(text)
+	}
+	return nil
+}
+
+// findLines gives each line that matches after its offset, with which its neighbours can be read.
+func (p *part) findLines(text string) error {
+	if lineCount(text) > mostMembers {
+		return tooManyToRank("line")
+	}
+	lines := slices.Collect(strings.Lines(text))
+	starts := make([]int, len(lines))
+	for at := 1; at < len(lines); at++ {
+		starts[at] = starts[at-1] + len(lines[at-1])
+	}
+	var out strings.Builder
+	for i, at := range p.ranked(len(lines), func(at int) []rank.Field { return []rank.Field{{Text: lines[at], Weight: 1}} }) {
+		fmt.Fprintf(&out, "%d: %s\n", at, strings.TrimSuffix(lines[at], "\n"))
+		if i == 0 {
+			p.origin = p.start + starts[at]
+		}
+	}
+	p.value = stringValue(out.String())
+	return nil
+}
+
+func lineCount(text string) int {
+	if text == "" {
+		return 0
+	}
+	return 1 + strings.Count(text[:len(text)-1], "\n")
+}
+
+// lineStart returns the byte at which line n begins, counting from 0, or the end of text.
+func lineStart(text string, n int) int {
+	at := 0
+	for ; n > 0; n-- {
+		end := strings.IndexByte(text[at:], '\n')
+		if end < 0 {
+			return len(text)
+		}
+		at += end + 1
+	}
+	return at
+}
