@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,14 +29,11 @@ func WithMeta(ctx context.Context, meta map[string]string) context.Context {
 	if len(meta) == 0 {
 		return ctx
 	}
-	earlier, _ := ctx.Value(metaKey{}).([]byte)
 	all := map[string]string{}
-	if earlier != nil {
+	if earlier, ok := ctx.Value(metaKey{}).([]byte); ok {
 		_ = json.Unmarshal([]byte("{"+string(earlier)+"}"), &all)
 	}
-	for key, value := range meta {
-		all[key] = value
-	}
+	maps.Copy(all, meta)
 	return context.WithValue(ctx, metaKey{}, members(all))
 }
 
@@ -169,7 +168,7 @@ func (s *server) converse(ctx context.Context, c *conn, r request, name string) 
 	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
 }
 
-func (s *server) mirrored(name string, from *origin) map[string][]string {
+func (s *server) mirrored(name string, from *origin) http.Header {
 	if from == nil {
 		return mirrors(nil).header(name, nil)
 	}

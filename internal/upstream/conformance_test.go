@@ -112,7 +112,7 @@ func useEverything(ctx context.Context, set *Set, calls []scriptedCall) error {
 		}
 	}
 	for _, c := range calls {
-		if _, err := set.Call(ctx, &run.Tool{Server: "s", Name: c.Name}, c.Arguments, answering("{}")); err != nil {
+		if _, err := set.Call(ctx, &run.Tool{Server: "s", Name: c.Name}, c.Arguments, answering("{}")); err != nil && !hasCode(err, codeMethodNotFound) {
 			return err
 		}
 	}

@@ -87,6 +87,9 @@ type conn struct {
 	// life ends, with the reason as its cause, when no new request can be sent.
 	life context.Context
 	end  context.CancelCauseFunc
+	// hearing ends once the server can reach Glovebox unasked, or is known not to.
+	hearing context.Context
+	hear    context.CancelFunc
 	// answered is set once a call of a tool has had its response.
 	answered atomic.Bool
 	// calls counts requests on behalf of runs, and notices the cancellations on their way.
@@ -105,6 +108,7 @@ type conn struct {
 func newConn(s *server) *conn {
 	c := &conn{server: s, pending: map[int64]*pending{}, questions: map[string]context.CancelFunc{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
+	c.hearing, c.hear = context.WithCancel(c.life)
 	return c
 }
 
@@ -329,6 +333,8 @@ func (c *conn) notified(m message) {
 	switch m.method {
 	case "notifications/tools/list_changed":
 		c.server.relist()
+	case "notifications/subscriptions/acknowledged":
+		c.hear()
 	case "notifications/message":
 		c.server.log(slog.LevelDebug, "server's log", string(m.params))
 	case "notifications/cancelled":

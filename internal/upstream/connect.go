@@ -10,6 +10,9 @@ import (
 	"github.com/glovebox/glovebox/internal/run"
 )
 
+// listenPatience bounds the wait for a stream that a server opens only when it has something to say.
+const listenPatience = 500 * time.Millisecond
+
 // errSlow marks a start that ran out of time.
 var errSlow = errors.New("it did not answer")
 
@@ -84,9 +87,10 @@ func (c *conn) prepare(ctx context.Context, known string, patience time.Duration
 	if err != nil {
 		return nil, err
 	}
-	// Listening starts before the list is read, so that little can change unheard.
+	// A server drops what it has to say while nobody listens, be it a change or a question.
 	if !isStateless(g.ProtocolVersion) || g.announcesChanges() {
 		go c.listen()
+		sleep(c.hearing, listenPatience)
 	}
 	l, err := c.list(ctx, g)
 	if err != nil {

@@ -22,7 +22,7 @@ const (
 	// unanswered before the other kind is tried beside it.
 	localPatience  = 250 * time.Millisecond
 	remotePatience = 2 * time.Second
-	// knownPatience is for a server that is known to take the first kind.
+	// knownPatience is for a server that was stateless last time.
 	knownPatience = 10 * time.Second
 )
 
@@ -71,6 +71,8 @@ func statelessMeta(version string) []byte {
 type opening struct {
 	greeting *greeting
 	err      error
+	// session is set if the request was initialize.
+	session bool
 }
 
 // greet agrees on a revision. known is the one that worked last time, or empty.
@@ -78,11 +80,12 @@ func (c *conn) greet(ctx context.Context, known string, patience time.Duration) 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	first, second := c.discover, c.initialize
-	if known != "" {
-		patience = knownPatience
-		if !isStateless(known) {
-			first, second = second, first
-		}
+	impatient := time.After(patience)
+	if isStateless(known) {
+		impatient = time.After(knownPatience)
+	} else if known != "" {
+		// However slow it is, an old server may die of a request that it does not know.
+		first, second, impatient = second, first, nil
 	}
 	begin := func(open func(context.Context) opening) chan opening {
 		done := make(chan opening, 1)
@@ -96,7 +99,7 @@ func (c *conn) greet(ctx context.Context, known string, patience time.Duration) 
 		if best.err != nil && mayTakeOtherOpening(best.err) && c.life.Err() == nil {
 			best = better(best, second(ctx))
 		}
-	case <-time.After(patience):
+	case <-impatient:
 		best = race(firstDone, begin(second))
 	}
 	if best.err != nil {
@@ -134,12 +137,26 @@ func race(a, b chan opening) opening {
 	return early
 }
 
-// better picks a success, else the error that says more, else the later outcome.
+// better picks the outcome that says more, or else the later one.
 func better(early, late opening) opening {
-	if late.err != nil && (early.err == nil || hasCode(late.err, codeMethodNotFound) || isRefusal(early.err)) {
+	if early.weight() > late.weight() {
 		return early
 	}
 	return late
+}
+
+func (o opening) weight() int {
+	switch {
+	case o.err == nil:
+		return 4
+	case isRefusal(o.err):
+		return 3
+	case hasCode(o.err, codeMethodNotFound):
+		return 0
+	case o.session:
+		return 2
+	}
+	return 1
 }
 
 // mayTakeOtherOpening is false where the fault lies before the protocol.
@@ -169,7 +186,7 @@ func (c *conn) initialize(ctx context.Context) opening {
 		o := c.open(ctx, request{method: methodInitialize, params: members(map[string]any{
 			"protocolVersion": revision, "capabilities": clientCapabilities(), "clientInfo": clientInfo(c.server.set.options.Version),
 		})})
-		if o.err == nil && (o.greeting.ProtocolVersion == "" || o.greeting.ProtocolVersion > revision) {
+		if o.session = true; o.err == nil && (o.greeting.ProtocolVersion == "" || o.greeting.ProtocolVersion > revision) {
 			o.greeting.ProtocolVersion = revision
 		}
 		return o
@@ -199,6 +216,7 @@ func (c *conn) open(ctx context.Context, r request) opening {
 
 // listen asks for list changes for as long as the connection lasts.
 func (c *conn) listen() {
+	defer c.hear()
 	if !isStateless(c.agreed()) {
 		if t, ok := c.transport.(*streamable); ok {
 			t.listen()
@@ -209,6 +227,7 @@ func (c *conn) listen() {
 	for failures := 1; ; failures++ {
 		began := time.Now()
 		_, err := c.do(c.life, r)
+		c.hear()
 		if _, refused := errors.AsType[*rpcError](err); refused {
 			return
 		}

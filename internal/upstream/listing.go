@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/config"
@@ -176,7 +177,7 @@ func (s *server) loadListing() *listing {
 		s.log(slog.LevelWarn, "could not read the cached catalog", err.Error())
 	}
 	var l *listing
-	if json.Unmarshal(data, &l) != nil {
+	if json.Unmarshal(data, &l) != nil || l == nil || slices.Contains(l.Tools, nil) {
 		return nil
 	}
 	s.saved = sha256.Sum256(data)

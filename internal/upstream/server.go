@@ -26,6 +26,8 @@ const (
 	maxBackoff   = 30 * time.Second
 	// steadyAfter is how long a connection must last for earlier failures to be forgotten.
 	steadyAfter = 30 * time.Second
+	// sluggishAfter is how long a start may take to fail before a search stops waiting for the next.
+	sluggishAfter = 5 * time.Second
 	// listAge is when the list of a server that announces no changes is read again.
 	listAge = 5 * time.Minute
 	// relistTimeout bounds a new reading of the list, which callers may be waiting for.
@@ -71,7 +73,9 @@ type server struct {
 	// revision is the one to open with, or empty to find out.
 	revision string
 	// fault is why the last start or connection ended.
-	fault    error
+	fault error
+	// sluggish says that the last start took long, and failed.
+	sluggish bool
 	failures int
 	retryAt  time.Time
 	// loginSeen is the age of the login at the last start. A newer one closes the breaker.
@@ -124,8 +128,8 @@ func (s *server) describe() *run.Server {
 	switch {
 	case s.link != nil:
 		view.State = run.ServerReady
-	case s.fault != nil && (s.starting == nil || errors.Is(s.fault, errSlow)):
-		// A server that hung last time counts as down while it is tried, so that nobody waits for it unasked.
+	case s.fault != nil && (s.starting == nil || s.sluggish):
+		// A server that was slow to fail counts as down while it is tried, so that nobody waits for it unasked.
 		view.State, view.Problem = run.ServerDown, s.explain(s.fault)
 	}
 	return view
@@ -167,8 +171,10 @@ func (s *server) start() {
 
 // live sees one connection through, from its start to its end.
 func (s *server) live(revision string) {
+	began := time.Now()
 	l, err := s.connect(s.life, revision)
 	s.mu.Lock()
+	s.sluggish = errors.Is(err, errSlow) || err != nil && time.Since(began) > sluggishAfter
 	started := s.starting
 	s.starting = nil
 	if err != nil {
@@ -187,7 +193,7 @@ func (s *server) live(revision string) {
 	if err != nil {
 		return
 	}
-	began := time.Now()
+	began = time.Now()
 	s.log(slog.LevelDebug, "server is ready", l.listing.Revision)
 	s.saveListing()
 	select {

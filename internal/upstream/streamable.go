@@ -134,7 +134,7 @@ func (t *streamable) get(ctx context.Context, stream *events, call *pending) err
 		header.Set("Last-Event-Id", stream.lastID)
 	}
 	resp, err := t.request(ctx, http.MethodGet, t.conn.server.settings.URL, header, nil)
-	if err != nil {
+	if t.conn.hear(); err != nil {
 		return err
 	}
 	defer resp.Body.Close()
