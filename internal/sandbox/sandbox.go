@@ -24,7 +24,7 @@ const javascriptName = "glovebox-javascript"
 // started as a guest or to raise a guest's walls, it does that and never returns.
 func GuestMain() {
 	jail.Main()
-	if len(os.Args) == 1 && os.Args[0] == javascriptName {
+	if jail.StartedAs(javascriptName) {
 		if err := jail.Seal(); err != nil {
 			fmt.Fprintln(os.Stderr, "sealing the walls:", err)
 			os.Exit(1)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
 )
 
 // The values of the isolation setting that ask for one file wall alone.
@@ -14,6 +16,12 @@ const (
 	NamespacesAlone = "namespaces"
 	LandlockAlone   = "landlock"
 )
+
+// nameVariable tells this binary what it was started as. Not every system can set a program's first argument.
+const nameVariable = "GLOVEBOX_GUEST"
+
+// StartedAs reports whether this process was started by a Command with Self and this name.
+func StartedAs(name string) bool { return len(os.Args) == 1 && os.Getenv(nameVariable) == name }
 
 // Policy is all that a confined program may reach and use.
 type Policy struct {
@@ -99,4 +107,8 @@ func FileLimit(diskBytes int64) int64 { return max(diskBytes/4096, 1024) }
 func Within(folder, path string) bool {
 	const separator = string(os.PathSeparator)
 	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, separator)+separator)
+}
+
+func refusal(why, mend string) error {
+	return run.Errorf(run.Internal, "no script can run: %s", why).WithHint("%s", mend)
 }

@@ -8,21 +8,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stackBytes is the usual size of a main thread's stack. RLIMIT_DATA does not count it.
-const stackBytes = 8 << 20
-
 // rlimit is a resource and its limit, both soft and hard.
 type rlimit [2]uint64
 
 // rlimits never asks for more than this process may have, which would fail.
 func rlimits(p Policy) []rlimit {
-	limits := []rlimit{
-		{unix.RLIMIT_CORE, noCoreDumps},
-		{unix.RLIMIT_STACK, stackBytes},
-		{unix.RLIMIT_DATA, uint64(p.DataBytes)},
-		{unix.RLIMIT_FSIZE, uint64(p.DiskBytes)},
-		{unix.RLIMIT_NOFILE, uint64(p.OpenFiles)},
-	}
+	limits := append(systemRlimits(p), rlimit{unix.RLIMIT_FSIZE, uint64(p.DiskBytes)}, rlimit{unix.RLIMIT_NOFILE, uint64(p.OpenFiles)})
 	for i, limit := range limits {
 		var now unix.Rlimit
 		if unix.Getrlimit(int(limit[0]), &now) == nil {

@@ -14,14 +14,10 @@ import (
 )
 
 const (
-	stageName     = "glovebox-jail"
-	stageVariable = "GLOVEBOX_JAIL"
 	// reportFD carries the stage's reports, and closes when the program starts.
 	reportFD = 4
 	// pidNamespaceFD is where a template finds its own PID namespace.
 	pidNamespaceFD = 63
-	// noCoreDumps is 1 and not 0, because only 1 also stops a core_pattern that names a program.
-	noCoreDumps = 1
 )
 
 // stage is a process on its way into the walls.
@@ -162,6 +158,9 @@ func (s *stage) become() error {
 	if len(c.Argv) == 0 {
 		report(stageReport{})
 		return nil
+	}
+	if c.Self {
+		c.Env = append(c.Env, nameVariable+"="+c.Argv[0])
 	}
 	argv, err := syscall.SlicePtrFromStrings(c.Argv)
 	if err != nil {

@@ -8,8 +8,6 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/glovebox/glovebox/internal/run"
 )
 
 // Walls says which file walls to raise. The seccomp filter and the rlimits are always raised.
@@ -69,10 +67,6 @@ func Choose(isolation string) (Walls, error) {
 	}
 	return walls, refusal("neither namespaces nor Landlock work here, and one of them must keep scripts from your files",
 		"Namespaces: "+explainNamespaces(t.namespaces)+". Landlock: "+explainLandlock(t.landlock))
-}
-
-func refusal(why, mend string) error {
-	return run.Errorf(run.Internal, "no script can run: %s", why).WithHint("%s", mend)
 }
 
 // Report says how each wall fared when it was tried.

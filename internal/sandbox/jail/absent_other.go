@@ -1,0 +1,30 @@
+//go:build !linux
+
+package jail
+
+// Cgroup holds nothing, as only Linux has cgroups.
+type Cgroup struct{}
+
+// Enclose returns nil.
+func (*Process) Enclose(Quota) *Cgroup { return nil }
+
+// SharesCPU reports false, so the caller throttles the guest itself.
+func (*Cgroup) SharesCPU() bool { return false }
+
+// OutOfMemory reports false.
+func (*Cgroup) OutOfMemory() bool { return false }
+
+// Refusals returns 0.
+func (*Cgroup) Refusals() int64 { return 0 }
+
+// Remove does nothing.
+func (*Cgroup) Remove() {}
+
+// ProvidesScratch reports false: the caller makes each scratch folder, and watches its size.
+func (Walls) ProvidesScratch() bool { return false }
+
+// Scratch returns "", as the walls provide no folder.
+func (*Process) Scratch() string { return "" }
+
+// ConfinesChildren reports false: a child could not be found and ended with its run.
+func (Walls) ConfinesChildren() bool { return false }
