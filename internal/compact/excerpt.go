@@ -32,10 +32,10 @@ func (e excerpt) at(offset int) View {
 }
 
 func (e excerpt) onward(budget int) string {
-	switch {
-	case e.value.Type == gjson.String:
+	switch e.value.Type {
+	case gjson.String:
 		return e.lines(budget)
-	case e.value.Type == gjson.JSON:
+	case gjson.JSON:
 		return e.page(budget)
 	}
 	return e.wayIn(e.at(0), budget)
