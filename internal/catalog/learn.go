@@ -138,10 +138,11 @@ func keyedByData(fields []field, row bool) bool {
 	compound := slices.ContainsFunc(fields, func(f field) bool {
 		return strings.Contains(f.Name, "_") || unicode.IsLower(rune(f.Name[0])) && strings.ToLower(f.Name) != f.Name
 	})
+	numbered := !slices.ContainsFunc(fields, func(f field) bool { return !strings.ContainsFunc(f.Name, unicode.IsDigit) })
 	switch first := fields[0].Shape; {
 	case first == nil:
 		return false
-	case proper && len(fields) > 1:
+	case proper && (len(fields) > 1 || !identifier(fields[0].Name)), numbered && len(fields) > 1:
 		return true
 	case first.Kind == kindRecord && len(first.Fields) > 0:
 		return len(fields) > 2

@@ -26,6 +26,8 @@ func TestLearnedShapes(t *testing.T) {
 
 		`{"SECRET@a.test":{"n":1}}`:                       "Record<string, {n: number}>",
 		`{"days":{"2024-01-01":1}}`:                       "{days: Record<string, number>}",
+		`{"user_1":1,"user_2":2}`:                         "Record<string, number>",
+		`{"Ada SECRET":[1]}`:                              "Record<string, number[]>",
 		`{"U024BE7LH":true}`:                              "Record<string, boolean>",
 		`{"SECRET-12":1}`:                                 "Record<string, number>",
 		`{"src/SECRET":1,"SECRET.md":2}`:                  "Record<string, number>",
