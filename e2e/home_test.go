@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv/rig"
+)
+
+// homeBytes returns all that is in the database's files.
+func homeBytes(t *testing.T, h *rig.Home) string {
+	t.Helper()
+	files, _ := filepath.Glob(h.Path("home/glovebox.db*"))
+	var all strings.Builder
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		info, _ := os.Stat(file)
+		if err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+			t.Fatalf("%s: %v, %v", file, info, err)
+		}
+		all.Write(data)
+	}
+	if all.Len() == 0 {
+		t.Fatal("there is no database")
+	}
+	return all.String()
+}
+
+func TestKeepDataFalseLeavesNoArgumentsOrResults(t *testing.T) {
+	h := rig.New(t, object{"history": object{"keepData": false}})
+	box := h.Serve()
+	failed := box.Py("print(context)\ntools.demo.send_mail(to=context)\ntools.demo.list_orders()\n1 / 0", object{"context": "private@a.test"}).Fails(run.Runtime)
+	box.Call("execute_code", resuming(failed)).Fails(run.Invalid).Says("keepData")
+	box.HangUp()
+	rig.Lacks(t, homeBytes(t, h), "private@a.test", "ship_city\\\":")
+	rig.Contains(t, h.CLI(0, "runs", failed.Run.ID).Stdout, "demo.send_mail")
+}
+
+func TestADamagedDatabaseIsNamedAndLeftAlone(t *testing.T) {
+	h := rig.New(t)
+	rubbish := strings.Repeat("not a database ", 1000)
+	path := h.Write("home/glovebox.db", rubbish)
+	rig.Contains(t, h.CLI(1, "run", "-c", "tools.demo.send_mail(to='a')").Stderr, path, "damaged", "move it aside")
+	rig.Contains(t, h.CLI(1, "doctor").Stdout, "damaged")
+	rig.Equal(t, homeBytes(t, h), rubbish)
+	rig.Equal(t, h.Mails(), []string{})
+}
+
+func TestProcessesThatStartTogetherShareAHome(t *testing.T) {
+	h := rig.New(t)
+	done := make(chan rig.Output)
+	for range 5 {
+		go func() { done <- h.Exec("", "run", "--language", "ts", "-c", "tools.demo.send_mail({ to: 'a' })") }()
+	}
+	for range 5 {
+		rig.Equal(t, <-done, rig.Output{Stdout: "sent\n"})
+	}
+	rig.Contains(t, h.CLI(0, "runs").Stdout, "5 runs")
+	rig.Contains(t, h.CLI(0, "audit", "verify").Stdout, "10 records")
+}

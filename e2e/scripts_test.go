@@ -1,0 +1,151 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv/rig"
+)
+
+func TestLanguageIsToldFromTheCode(t *testing.T) {
+	box := rig.New(t).Serve()
+	for code, want := range map[string]string{
+		"7 // 2":                            `3`,
+		"[n * 2 for n in (1, 2)]":           `[2,4]`,
+		"tools.demo.add(a=1, b=2)['sum']":   `3`,
+		"tools.demo.add({'a': 1, 'b': 2})":  `{"sum":3}`,
+		"tools.demo.add({ a: 1, b: 2 })":    `{"sum":3}`,
+		"[1, 2].map((n) => n * 2)":          `[2,4]`,
+		"console.log('x')":                  `null`,
+		"'const x => y'.split()":            `["const","x","=>","y"]`,
+		"x = 1 # let y = null\nx":           `1`,
+		"do {} while (0)":                   `null`,
+		"void 0":                            `null`,
+		"```js\n7 // 2\n```":                `7`,
+		"\n```python3\r\n7 // 2\r\n```\r\n": `3`,
+		"~~~\n6 * 7\n~~~":                   `42`,
+	} {
+		t.Log(code)
+		box.Call("execute_code", object{"code": code}).Gives(want)
+	}
+	rig.Equal(t, box.Py("\n```python\nx = 1\n1 / 0\n```").Fails(run.Runtime).Run.Error.Line, 4)
+	box.Call("execute_code", object{"code": "def f(:\n  pass"}).Fails(run.Syntax).Says("SyntaxError")
+}
+
+func TestNamesReachTheirOwnTools(t *testing.T) {
+	h := rig.New(t)
+	box := h.Serve()
+	want := `["get-page","get_page","list-items","import","app.restart"]`
+	box.Py("d = tools.demo\n[d['get-page'](), d.get_page(), d.list_items(), d.import_(), d['app.restart']()]").Gives(want)
+	box.TS("const d = tools.demo; Promise.all([d['get-page'](), d.get_page(), d.listItems(), d.import(), d.appRestart()])").Gives(want)
+	box.Py("tools.demo.send_mail(to='a', from_='b')").OK()
+	rig.Equal(t, h.Calls("send_mail"), []string{`{"to":"a","from":"b"}`})
+	rig.Equal(t, h.Calls("import"), []string{`{}`, `{}`})
+}
+
+func TestResultsAreUnwrapped(t *testing.T) {
+	box := rig.New(t).Serve()
+	link := `{"type":"resource_link","uri":"test://a","name":"a"}`
+	for result, want := range map[string]string{
+		`{"content":[{"type":"text","text":" [1, 2]\n"}]}`:                            `[1,2]`,
+		`{"content":[{"type":"text","text":"{\"z\":1,\"a\":12345678901234567890}"}]}`: `{"z":1,"a":12345678901234567890}`,
+		`{"content":[{"type":"text","text":"007"}]}`:                                  `"007"`,
+		`{"content":[{"type":"text","text":"true"}]}`:                                 `"true"`,
+		`{"content":[{"type":"text","text":"[1] and more"}]}`:                         `"[1] and more"`,
+		`{"content":[{"type":"text","text":"x"}],"structuredContent":{"n":1}}`:        `{"n":1}`,
+		`{"content":[{"type":"text","text":"a"},{"type":"text","text":"[]"}]}`:        `["a",[]]`,
+		`{"content":[` + link + `]}`:                                                  `[` + link + `]`,
+		`{"content":[]}`:                                                              `null`,
+	} {
+		with := object{"context": json.RawMessage(result)}
+		box.Py("tools.demo.reply(result=context)", with).Gives(want)
+		box.TS("tools.demo.reply({ result: context })", with).Gives(want)
+	}
+	box.Py("tools.demo.fail.raw()['isError']").Gives(`true`)
+	box.TS("try { await tools.demo.fail() } catch (e) { return [e instanceof ToolError, e.tool, e.message] }").Gives(`[true,"demo.fail","out of quota"]`)
+	rig.Equal(t, box.Py("tools.demo.picture()").OK().Images, []string{rig.PNG})
+	box.Py("[glovebox.list_resources(server='demo')[0]['uri'], glovebox.read_resource(server='demo', uri='test://motd')[0]['text']]").Gives(`["test://motd","hello"]`)
+	box.TS("(await glovebox.search({ query: 'send a mail', limit: 1 })).map((t) => [t.id, t.inputSchema.required])").Gives(`[["demo.send_mail",["to"]]]`)
+}
+
+func TestErrorsTeach(t *testing.T) {
+	h := rig.New(t)
+	box := h.Serve()
+	box.Py("tools.demo.send_mail(to='a')\ntools.demo.list_ordrs()").Fails(run.ToolFailed).Says("list_orders", "2")
+	box.TS("await tools.demo.send_mail({ to: 'a' });\nawait tools.dmeo.echo()").Fails(run.ToolFailed).Says("demo")
+	box.Py("tools.demo.add(a=1, b='two')").Fails(run.ToolFailed).Says("tools.demo.add(a: float, b: float)")
+	rig.Equal(t, len(h.Calls("send_mail"))+len(h.Calls("add")), 0)
+
+	failed := box.Py("print('so far')\ntools.demo.send_mail(to='a')\ndef first(rows):\n    return rows[0]\nfirst([])").Fails(run.Runtime)
+	failed.Says("so far", "IndexError", "demo.send_mail", failed.Run.ID)
+	rig.Equal(t, failed.Run.Error.Line, 4)
+}
+
+func TestBadRequestsAreNamed(t *testing.T) {
+	box := rig.New(t).Serve()
+	for part, arguments := range map[string]object{
+		"code is missing":     {},
+		"must be a string":    {"code": 1},
+		"allowed_tools":       {"code": "1", "allowedTools": []string{}},
+		"python or":           {"code": "1", "language": "ruby"},
+		"limits.maxTimeoutMs": {"code": "1", "timeout_ms": 600001},
+		"limits.codeBytes":    {"code": strings.Repeat("#", 1<<20+1)},
+		"only lower":          {"code": "1", "level": "trusted"},
+		"unknown level":       {"code": "1", "level": "high"},
+		"no run":              {"resume": "r_none"},
+	} {
+		box.Call("execute_code", arguments).Fails(run.Invalid).Says(part)
+	}
+	box.Call("get_result", object{"id": "r_none\x00"}).Fails(run.Invalid)
+}
+
+func TestBadLinesDoNotEndTheConnection(t *testing.T) {
+	box := rig.New(t, limits(object{"messageBytes": 1 << 20, "codeBytes": 1000})).Serve()
+	lines := []string{"not json", "[]", "7", `{"jsonrpc":"2.0"}`, `{"jsonrpc":"1.0","id":900,"method":"ping"}`, strings.Repeat("[", 20000), strings.Repeat("x", 2<<20)}
+	for _, line := range lines {
+		box.WriteLine(line)
+	}
+	box.Py("1").Gives(`1`)
+	rig.Equal(t, len(box.Notes()), len(lines))
+}
+
+func TestPipedRequestsAreAnswered(t *testing.T) {
+	out := rig.New(t).Exec(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"execute_code","arguments":{"code":"const n = 6; n * 7"}}}`, "serve")
+	rig.Contains(t, out.Stdout, `"protocolVersion":"2024-11-05"`, `"text":"42"`)
+	rig.Equal(t, out.Status, 0)
+}
+
+func TestCallsInFlightRunTogether(t *testing.T) {
+	inBoth(t,
+		"import asyncio\nawait asyncio.gather(*[tools.demo.sleep(ms=60000) for _ in range(8)])",
+		"Promise.all([...Array(8)].map(() => tools.demo.sleep({ ms: 60000 })))",
+		func(t *testing.T, language run.Language, code string) {
+			h := rig.New(t, limits(object{"concurrentCalls": 5}))
+			box := h.Serve()
+			running := box.Begin(language, code)
+			rig.Until(t, "five calls are out", func() bool { return len(h.Calls("sleep")) >= 5 })
+			box.Notify("notifications/cancelled", object{"requestId": running.ID})
+			rig.Until(t, "the upstream hears of the cancel", func() bool { return len(h.Calls("cancelled")) == 5 })
+			rig.Equal(t, len(h.Calls("sleep")), 5)
+		})
+}
+
+func TestRunsAtOnceKeepToThemselves(t *testing.T) {
+	box := rig.New(t).Serve()
+	var running []rig.Pending
+	for n := range 30 {
+		if n%2 == 0 {
+			running = append(running, box.Begin(run.Python, "print(context)\ntools.demo.add(a=context, b=0)['sum']", object{"context": n}))
+		} else {
+			running = append(running, box.Begin(run.TypeScript, "console.log(context); (await tools.demo.add({ a: context, b: 0 })).sum", object{"context": n}))
+		}
+	}
+	for n, each := range running {
+		rig.Equal(t, each.Reply().Gives(fmt.Sprint(n)).Run.Stdout, fmt.Sprintln(n))
+	}
+}

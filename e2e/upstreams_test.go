@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv/rig"
+)
+
+func TestOneBadServerHoldsNobodyUp(t *testing.T) {
+	h := rig.New(t)
+	unset := h.Upstream()
+	unset["env"] = object{"KEY": "${NO_SUCH_VARIABLE}"}
+	h.Configure(object{"mcpServers": object{
+		"never": h.SlowUpstream(time.Hour), "gone": object{"command": "no-such-program"}, "unset": unset, "demo": h.Upstream(),
+	}})
+	box := h.Serve()
+	box.Py("tools.demo.add(a=1, b=1)").Gives(`{"sum":2}`)
+	box.Py("tools.gone.anything()").Fails(run.ToolFailed).Says("no-such-program")
+	box.Py("tools.unset.echo()").Fails(run.ToolFailed).Says("NO_SUCH_VARIABLE")
+	rig.Equal(t, box.Call("search_tools", object{"query": "send a mail"}).Says("Still starting", "never").Found[0], "demo.send_mail")
+}
+
+func TestAServerThatStartsUsesNoneOfTheTimeout(t *testing.T) {
+	h := rig.New(t)
+	h.Configure(object{"mcpServers": object{"slow": h.SlowUpstream(3 * time.Second)}})
+	h.Serve().Py("tools.slow.add(a=1, b=1)", object{"timeout_ms": 2000}).Gives(`{"sum":2}`)
+}
+
+func TestACrashIsReportedOnceAndStaysInDoubt(t *testing.T) {
+	h := rig.New(t)
+	box := h.Serve()
+	crashed := box.Py("tools.demo.crash()").Fails(run.ToolFailed)
+	rig.Until(t, "the server is back", func() bool { return box.Py("tools.demo.echo()").Run.Status == run.OK })
+	box.Call("execute_code", object{"resume": crashed.Run.ID}).Waits(run.Uncertain)
+	rig.Equal(t, len(h.Calls("crash")), 1)
+}
+
+func TestAResultOverTheLimitFailsThatCallAlone(t *testing.T) {
+	box := rig.New(t, limits(object{"messageBytes": 4 << 20})).Serve()
+	box.Py("len(tools.demo.blob(size=3_000_000))").Gives(`3000000`)
+	box.TS("await tools.demo.blob({ size: 5e6 })").Fails(run.ToolFailed).Says("messageBytes")
+	box.TS("(await tools.demo.blob({ size: 3e6 })).length").Gives(`3000000`)
+}
+
+func TestSecretsReachNoScriptAndNoFile(t *testing.T) {
+	const secret = "sk-4f9a1c77d2e04b6a"
+	h := rig.New(t)
+	server := h.Upstream()
+	server["env"] = object{"API_KEY": "${HOST_SECRET}"}
+	h.Env = append(h.Env, "HOST_SECRET="+secret)
+	h.Configure(object{"mcpServers": object{"demo": server}})
+	box := h.Serve()
+	box.Py("import os\n[tools.demo.env(name='API_KEY'), 'HOST_SECRET' in os.environ]").Gives(`["[redacted]",false]`)
+	box.HangUp()
+	rig.Lacks(t, homeBytes(t, h)+h.Log(), secret)
+}
