@@ -62,6 +62,9 @@ func spawn(command *exec.Cmd) (*Process, error) {
 	}), nil
 }
 
+// ID returns the process's id, which is its group's too.
+func (p *Process) ID() int { return p.pid }
+
 // Interrupt sends SIGINT to the first process alone.
 func (p *Process) Interrupt() { p.signal(p.pid, syscall.SIGINT) }
 

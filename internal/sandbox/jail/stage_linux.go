@@ -41,6 +41,9 @@ func (r stageReport) Unwrap() error { return r.Errno }
 // Main raises the walls and becomes the confined program, if this process was
 // started for that. Otherwise it returns at once.
 func Main() {
+	if len(os.Args) == 2 && os.Args[0] == wardenName {
+		keepWatch(os.Args[1])
+	}
 	if len(os.Args) != 1 || os.Args[0] != stageName {
 		return
 	}

@@ -54,7 +54,10 @@ func (w Walls) start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting a process: %w", unwrapPath(err))
 	}
-	if err := readReport(report); err != nil {
+	if err = readReport(report); err == nil && c.Policy.Children && !c.Template && !w.Namespaces {
+		err = process.postWarden()
+	}
+	if err != nil {
 		process.End()
 		return nil, err
 	}

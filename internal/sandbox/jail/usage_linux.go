@@ -135,7 +135,7 @@ func labelled(text, label string) int64 {
 }
 
 func number(text string) int64 {
-	if text == "" || text[0] > '9' {
+	if text == "" || text[0] < '0' || text[0] > '9' {
 		return 0
 	}
 	n, _ := strconv.ParseInt(text, 10, 64)

@@ -97,7 +97,8 @@ func (t *Template) configure(s Settings) error {
 		"limits": map[string]any{
 			"memoryMb": s.Limits.MemoryMb, "diskMb": s.Limits.DiskMb, "openFiles": s.Limits.OpenFiles,
 			"threads": s.Limits.Threads, "messageBytes": s.Limits.MessageBytes,
-			"children": s.Policy.Children, "write": append([]string{}, s.Policy.Write...), "fixedModes": !s.Walls.ProvidesScratch(),
+			"children": s.Policy.Children, "confinable": s.Walls.ConfinesChildren(),
+			"write": append([]string{}, s.Policy.Write...), "fixedModes": !s.Walls.ProvidesScratch(),
 		},
 	})
 	if err != nil {

@@ -142,9 +142,7 @@ class Channel:
                 self.turn.notify_all()
 
 
-DELICATE = {
-    method.__code__ for method in (Channel.send, Channel.read, Channel.read_if_free, Channel.hand_over)
-}
+DELICATE = {method.__code__ for method in (Channel.send, Channel.read, Channel.read_if_free, Channel.hand_over)}
 
 
 def is_delicate(frame: FrameType | None) -> bool:

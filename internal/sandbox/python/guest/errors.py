@@ -62,7 +62,7 @@ def failure(kind: str, message: str, hint: str = "") -> Report:
 
 def explain(error: BaseException, limits: dict[str, int]) -> Report:
     """Describes an exception in terms of the script's own lines."""
-    while len(members := getattr(error, "exceptions", ())) > 0 and type(error).__name__.endswith("ExceptionGroup"):
+    while type(error).__name__.endswith("ExceptionGroup") and (members := getattr(error, "exceptions", None)):
         error = members[0]
     report = classify(error, limits)
     report["message"] = shorten(report["message"])
@@ -95,7 +95,10 @@ def classify(error: BaseException, limits: dict[str, int]) -> Report:
     if isinstance(error, RefusedImportError):
         return failure("denied", str(error), error.hint)
     if isinstance(error, NoChildrenError):
-        hint = 'Use threads or asyncio, which work at every level. Child processes need the level "trusted".'
+        hint = 'Child processes need the level "trusted".'
+        if not limits["confinable"]:
+            hint = "This machine cannot confine child processes at any level: that takes namespaces or Linux 6.12."
+        hint = f"Use threads or asyncio, which always work. {hint}"
         return failure("denied", str(error.strerror), hint)
     if isinstance(error, NotAwaitedError):
         hint = "This script uses await or async, so every call gives an awaitable. Await each one, or use neither word."
@@ -186,6 +189,8 @@ def trace(error: BaseException) -> str:
 def describe(frame: tuple[str, int, str]) -> str:
     file, line, function = frame
     place = f"line {line}" if function == "<module>" else f"line {line}, in {function}"
-    if file != max((name for name in linecache.cache if name.startswith(SCRIPT)), key=lambda n: (len(n), n), default=file):
+    if file != max(
+        (name for name in linecache.cache if name.startswith(SCRIPT)), key=lambda n: (len(n), n), default=file
+    ):
         place += " (of an earlier script)"
     return f"  {place}: {shorten(linecache.getline(file, line or 0).strip(), 200)}"

@@ -38,7 +38,7 @@ class HookFinder:
     def find_spec(cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in hooks:
             return None
-        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not cls)  # type: ignore[comparison-overlap]
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not cls)
         spec = next(filter(None, specs), None)
         if spec:
             spec.loader = HookLoader(spec.loader, hooks[name])  # type: ignore[assignment]
@@ -164,5 +164,3 @@ def install(limits: dict[str, Any]) -> None:
     after_import("multiprocessing.context", adapt_multiprocessing)
     after_import("_multiprocessing", adapt_semaphores)
     after_import("matplotlib.pyplot", lambda pyplot: vars(pyplot).update(show=values.show_figures))
-
-

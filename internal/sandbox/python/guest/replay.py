@@ -74,7 +74,7 @@ class Entropy:
     def begin(self, seed: bytes) -> None:
         self.seed, self.draws = seed, itertools.count()
         if "random" not in self.chosen:
-            seed_generator(random._inst, int.from_bytes(seed, "big"))  # type: ignore[attr-defined]
+            seed_generator(random._inst, int.from_bytes(seed, "big"))
         if "numpy" not in self.chosen and (numpy := sys.modules.get("numpy.random")):
             numpy.seed(list(self.urandom(16)))
             self.chosen.discard("numpy")
@@ -99,7 +99,7 @@ seed_generator = random.Random.seed
 def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
     if a is None:
         a = int.from_bytes(entropy.urandom(32), "big")
-    elif self is random._inst:  # type: ignore[attr-defined]
+    elif self is random._inst:
         entropy.chosen.add("random")
     seed_generator(self, a, version)
 
@@ -178,6 +178,6 @@ def install() -> None:
     replace_class_method(datetime.date, today)
     vars(os).update(urandom=entropy.urandom, getrandom=entropy.urandom)
     random.Random.seed = seed  # type: ignore[method-assign]
-    vars(random).update(_urandom=entropy.urandom, seed=random._inst.seed)  # type: ignore[attr-defined]
+    vars(random).update(_urandom=entropy.urandom, seed=random._inst.seed)
     after_import("numpy.random", watch_numpy)
     after_import("uuid", lambda uuid: vars(uuid).update(_generate_time_safe=None, getnode=lambda: 1 << 40))

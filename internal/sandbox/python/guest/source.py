@@ -168,8 +168,9 @@ def check_imports(tree: ast.Module, allowed: list[str]) -> None:
                 if not may_import(alias.name, (), allowed):
                     raise RefusedImportError(alias.name, allowed, node.lineno)
         elif isinstance(node, ast.ImportFrom):
-            if not may_import(node.module or ".", [alias.name for alias in node.names], allowed):
-                raise RefusedImportError(node.module or ".", allowed, node.lineno)
+            module = node.module or "."
+            if not may_import(module, [alias.name for alias in node.names], allowed):
+                raise RefusedImportError(module, allowed, node.lineno)
 
 
 def spelt_out(tree: ast.Module, roots: set[str]) -> list[dict[str, Any]]:

@@ -112,7 +112,7 @@ class Call(values.Unfinished, Coroutine[Any, Any, Any]):
     def send(self, value: Any) -> Any:
         return self._advance(self._begin().send, value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._advance(self._begin().throw, *error)
 
     def _advance(self, step: Callable[..., Any], *arguments: Any) -> Any:

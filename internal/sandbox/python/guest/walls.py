@@ -100,5 +100,5 @@ class Walls:
 
     def apply_seccomp(self) -> None:
         program = self.filter.replace(struct.pack("I", self.plan["pid"]), struct.pack("I", os.getpid()))
-        address = ctypes.cast(program, ctypes.c_void_p).value
+        address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
         self.call("seccomp", SECCOMP_SET_MODE_FILTER, 0, struct.pack("HP", len(program) // 8, address))

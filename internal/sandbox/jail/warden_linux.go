@@ -1,0 +1,50 @@
+package jail
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// wardenName is the name under which this binary is a warden: a process that
+// outlives a killed host just long enough to kill a guest's children. Only the
+// guest itself gets the parent-death signal, and without a PID namespace or a
+// template nothing else would end them.
+const wardenName = "glovebox-warden"
+
+// postWarden starts a warden for the process's group, which lasts until the process is ended.
+func (p *Process) postWarden() error {
+	warden := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{wardenName, strconv.Itoa(p.pid)}, Env: []string{},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if _, err := warden.StdinPipe(); err != nil {
+		return err
+	}
+	if err := warden.Start(); err != nil {
+		return err
+	}
+	end := p.end
+	dismiss := sync.OnceFunc(func() {
+		p.Kill()
+		_ = warden.Process.Kill() // It is reaped below, whether or not it had ended.
+		_ = warden.Wait()
+	})
+	p.end = func() Exit {
+		dismiss()
+		return end()
+	}
+	return nil
+}
+
+// keepWatch is the warden. Its stdin closes when the host dies.
+func keepWatch(group string) {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	if id := int(number(group)); id > 1 {
+		_ = syscall.Kill(-id, syscall.SIGKILL) // The group may be empty already.
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,224 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+// The tests here play other machines, each in a copy of the test binary that is told which by this variable.
+const machineVariable = "SANDBOX_TEST_MACHINE"
+
+func again(t *testing.T, binary, machine string) *exec.Cmd {
+	command := exec.Command(binary, "-test.run=^"+strings.Split(t.Name(), "/")[0]+"$", "-test.v")
+	command.Env = append(os.Environ(), machineVariable+"="+machine)
+	return command
+}
+
+func passes(t *testing.T, command *exec.Cmd) {
+	t.Helper()
+	if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+// refusal is a system call that a machine's profile fails, if its first argument has any of the flags.
+type refusal struct {
+	call, flags uint32
+	errno       unix.Errno
+}
+
+var refusals = map[string][]refusal{
+	"userns":   {{unix.SYS_CLONE, unix.CLONE_NEWUSER, unix.EPERM}, {unix.SYS_UNSHARE, 0, unix.EPERM}, {unix.SYS_CLONE3, 0, unix.ENOSYS}},
+	"mount":    {{unix.SYS_MOUNT, 0, unix.EACCES}},
+	"setattr":  {{unix.SYS_MOUNT_SETATTR, 0, unix.ENOSYS}},
+	"landlock": {{unix.SYS_LANDLOCK_CREATE_RULESET, 0, unix.ENOSYS}},
+	"restrict": {{unix.SYS_LANDLOCK_RESTRICT_SELF, 0, unix.EPERM}},
+	"seccomp":  {{unix.SYS_SECCOMP, 0, unix.EPERM}},
+}
+
+// refuse puts this whole process under a filter, as a container's runtime does.
+func refuse(t *testing.T, names []string) {
+	load := func(offset uint32) unix.SockFilter {
+		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+	}
+	var filter []unix.SockFilter
+	for _, name := range names {
+		for _, r := range refusals[name] {
+			test := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JSET, K: r.flags, Jf: 1}
+			if r.flags == 0 {
+				test.Jf = 0
+			}
+			filter = append(filter, load(0), unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: r.call, Jf: 3}, load(16), test,
+				unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(r.errno)})
+		}
+	}
+	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	must(0, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		t.Fatal(errno)
+	}
+}
+
+func TestOnAMachineThatRefuses(t *testing.T) {
+	// For each machine, the file wall that is left, or words of the error when none is.
+	machines := map[string]struct{ wall, words string }{
+		"userns": {wall: "landlock"}, "mount": {wall: "landlock"},
+		"landlock": {wall: "namespaces"}, "restrict,setattr": {wall: "namespaces"},
+		"userns,landlock": {words: "neither namespaces nor Landlock"}, "mount,restrict": {words: "allow the landlock_* system calls"},
+		"seccomp": {words: "seccomp does not work"},
+	}
+	name := os.Getenv(machineVariable)
+	if name == "" {
+		need(need(sharedBox(t), "namespaces"), "landlock")
+		for name := range machines {
+			t.Run(name, func(t *testing.T) { passes(t, again(t, "/proc/self/exe", name)) })
+		}
+		return
+	}
+	refuse(t, strings.Split(name, ","))
+	b, want := newBox(t), machines[name]
+	for _, wall := range []string{"namespaces", "landlock"} {
+		if standing(b, wall) != (wall == want.wall) {
+			t.Errorf("the walls are reported as %+v", b.Walls(t.Context()))
+		}
+		if _, err := newBox(t, alone(wall)).Guest(t.Context(), run.TypeScript, Rights{}); (err == nil) != (wall == want.wall) {
+			t.Errorf("with isolation %s: %v", wall, err)
+		}
+	}
+	if want.wall != "" {
+		wallsHold(b)
+		return
+	}
+	for _, language := range languages {
+		_, err := b.Guest(t.Context(), language, Rights{})
+		result{t: t, Outcome: Outcome{Error: run.AsError(err)}}.fails(run.Internal, "no script can run", want.words)
+	}
+}
+
+func TestAsAnOrdinaryUser(t *testing.T) {
+	if os.Getenv(machineVariable) != "" {
+		TestWallsHold(t)
+		TestScratchIsRemovedWhateverItHolds(t)
+		return
+	}
+	if os.Geteuid() != 0 {
+		t.Skip("every other test runs as an ordinary user already")
+	}
+	const nobody = 65534
+	home := must(os.MkdirTemp("", "nobody"))
+	defer os.RemoveAll(home)
+	// Linking the cache's files saves unpacking Python again. Folders must be the user's own.
+	b := sharedBox(t)
+	b.py("1").is("1")
+	interpreter, _ := b.interpreter.made()
+	cache := filepath.Join(home, ".cache", "glovebox")
+	must(0, os.MkdirAll(cache, 0o700))
+	if exec.Command("cp", "-al", interpreter.Installation[0], cache).Run() != nil {
+		must(0, os.RemoveAll(cache))
+	}
+	must(0, filepath.WalkDir(home, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = os.Chown(path, nobody, nobody)
+		}
+		return err
+	}))
+	binary := filepath.Join(home, "test")
+	must(0, os.WriteFile(binary, must(os.ReadFile("/proc/self/exe")), 0o755))
+	command := again(t, binary, "nobody")
+	command.Dir, command.Env = home, append(command.Env, "HOME="+home, "XDG_CACHE_HOME=", "GLOVEBOX_HOME=")
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	passes(t, command)
+}
+
+func TestGuestsDieWithTheirHost(t *testing.T) {
+	if wall := os.Getenv(machineVariable); wall != "" {
+		hostUntilKilled(newBox(t, alone(wall)))
+	}
+	for _, wall := range []string{"namespaces", "landlock"} {
+		t.Run(wall, func(t *testing.T) {
+			need(sharedBox(t), wall)
+			host := again(t, "/proc/self/exe", wall)
+			lines := bufio.NewScanner(must(host.StdoutPipe()))
+			must(0, host.Start())
+			for lines.Scan() && lines.Text() != "busy" {
+			}
+			family := descendants(host.Process.Pid)
+			_ = host.Process.Kill()
+			_ = host.Wait()
+			if len(family) < 5 {
+				t.Fatalf("the host had only %d descendants", len(family))
+			}
+			for _, pid := range family {
+				eventually(t, "the end of "+readProc(pid, "cmdline"), func() bool { return !isRunning(pid) })
+			}
+		})
+	}
+}
+
+// hostUntilKilled keeps guests of every runtime busy or frozen, with children where they may have them.
+func hostUntilKilled(b box) {
+	boxes := []box{b}
+	if node, err := exec.LookPath("node"); err == nil {
+		boxes = append(boxes, newBox(b.t, alone(b.options.Isolation), func(o *Options) { o.Node = node }))
+	}
+	for _, b := range boxes {
+		for _, language := range languages {
+			for _, frozen := range []bool{false, true} {
+				guest, began := b.with(Rights{Children: true}).guest(language), make(chan struct{}, 10)
+				code := either(language,
+					"import contextlib, subprocess, time\nwith contextlib.suppress(OSError): subprocess.Popen(['sleep', '60'])\nprint()\ntime.sleep(60)",
+					"try { require('node:child_process').spawn('sleep', ['60']) } catch {}\nconsole.log(); await new Promise((r) => setTimeout(r, 60000))")
+				go guest.Execute(context.Background(), Script{Code: code, Stdout: writerFunc(func([]byte) { began <- struct{}{} })})
+				if <-began; frozen {
+					guest.Freeze()
+				}
+			}
+		}
+	}
+	fmt.Println("busy")
+	time.Sleep(time.Minute)
+}
+
+func statOf(pid int) []string {
+	stat := readProc(pid, "stat")
+	return strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+}
+
+func isRunning(pid int) bool {
+	stat := statOf(pid)
+	return len(stat) > 0 && stat[0] != "Z"
+}
+
+func descendants(root int) []int {
+	children := map[string][]int{}
+	for _, entry := range must(os.ReadDir("/proc")) {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if stat := statOf(pid); len(stat) > 1 {
+				children[stat[1]] = append(children[stat[1]], pid)
+			}
+		}
+	}
+	family := []int{root}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[strconv.Itoa(family[i])]...)
+	}
+	return family[1:]
+}
