@@ -225,7 +225,9 @@ func (g *guest) finish(problem, place value) (end wire.End, body string, err err
 
 // loop runs the script's callbacks until it has no work left, or is halted.
 func (g *guest) loop() error {
-	e := g.engine
+	// Frames are looked for between timers too, or a script that polls would starve.
+	e, past := g.engine, make(chan time.Time)
+	close(past)
 	for {
 		if err := e.runJobs(); err != nil || e.halted.Load() {
 			return err
@@ -235,18 +237,18 @@ func (g *guest) loop() error {
 		if err != nil || ms < 0 {
 			return err
 		}
-		if ms == 0 {
-			continue
-		}
 		var due <-chan time.Time
-		if !math.IsInf(ms, 1) {
+		if ms == 0 {
+			due = past
+		} else if !math.IsInf(ms, 1) {
 			due = time.After(time.Duration(ms * float64(time.Millisecond)))
 		}
 		select {
 		case <-due:
 		case <-g.interrupted:
 		case frame := <-g.frames:
-			if _, err := e.call("receive", number(float64(frame.ID)), e.decode(frame.Head), e.decode(frame.Body), boolean(frame.Type == wire.Checked)); err != nil {
+			id, checked := number(float64(frame.ID)), boolean(frame.Type == wire.Checked)
+			if _, err := e.call("receive", id, e.decode(frame.Head), e.decode(frame.Body), checked); err != nil {
 				return err
 			}
 		}

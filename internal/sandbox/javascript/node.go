@@ -53,7 +53,7 @@ func NodeCommand(node, cacheDir string, memoryMB int) (argv, readPaths []string,
 			readPaths = append(readPaths, path)
 		}
 	}
-	return []string{
+	argv = []string{
 		found.Program,
 		fmt.Sprintf("--max-old-space-size=%d", memoryMB),
 		// Node.js does not start if OpenSSL's settings are there and unreadable.
@@ -61,8 +61,11 @@ func NodeCommand(node, cacheDir string, memoryMB int) (argv, readPaths []string,
 		"--v8-pool-size=1",
 		"--no-warnings",
 		"--preserve-symlinks-main",
-		entry,
-	}, readPaths, nil
+	}
+	if found.Major == oldestNode {
+		argv = append(argv, "--harmony-json-parse-with-source") // For JSON.rawJSON, which later ones have.
+	}
+	return append(argv, entry), readPaths, nil
 }
 
 // described holds each installation by the path that was asked for, since every guest needs it.

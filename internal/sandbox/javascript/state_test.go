@@ -152,6 +152,9 @@ func TestContextPreludeAndValueOf(t *testing.T) {
 		prelude := "const call = (n) => tools.demo.echo({ n }); async function twice(n) { return (await call(n)).n * 2 }"
 		h.want(h.run(wire.Script{Code: "const tools = await twice(21); tools", Prelude: prelude}, ""), "42")
 		h.want(h.run(wire.Script{Code: "const _ = 42; 0", ValueOf: "_"}, ""), "42")
+		h.want(h.run(wire.Script{Code: "context", Session: true}, "1"), "1")
+		h.want(h.inSession("const before = context, context = 2; before"), "null")
+		h.want(h.inSession("context"), "2")
 	})
 }
 

@@ -202,7 +202,7 @@ func (e *engine) ownNatives() []native {
 		{"evaluate", func(a arguments) (any, error) { return e.evaluate(a.text(0), a.text(1)) }},
 		{"encodePlain", e.encodePlain},
 		{"promiseState", func(a arguments) (any, error) {
-			return float64(int32(lib.XJS_PromiseState(e.tls, e.context, a.value(0)))), nil
+			return float64(lib.XJS_PromiseState(e.tls, e.context, a.value(0))), nil
 		}},
 		{"promiseResult", func(a arguments) (any, error) { return lib.XJS_PromiseResult(e.tls, e.context, a.value(0)), nil }},
 	}

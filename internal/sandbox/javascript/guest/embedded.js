@@ -75,6 +75,9 @@ String.prototype.localeCompare = function (other, locales, options) {
   return host.collate(`${this}`, `${other}`, locales || options ? JSON.stringify({ ...options, locales }) : "");
 };
 
+for (const name of ["dispose", "asyncDispose"]) {
+  if (!(name in Symbol)) Object.defineProperty(Symbol, name, { value: Symbol.for(`Symbol.${name}`) });
+}
 if (!("captureStackTrace" in Error)) Object.assign(Error, { captureStackTrace() {} });
 if (!("fromAsync" in Array)) run.lazily(Array, "fromAsync", () => require("./clone.js").fromAsync);
 

@@ -46,7 +46,50 @@ function Collator(locales, options) {
   return { compare: (/** @type {unknown} */ a, /** @type {unknown} */ b) => host.collate(`${a}`, `${b}`, settings) };
 }
 
-exports.globals = { Intl: { NumberFormat, DateTimeFormat, Collator } };
+/** @type {Record<string, string[]>} */
+const NEIGHBOURS = {
+  day: ["yesterday", "today", "tomorrow"],
+  second: ["", "now"],
+  minute: ["", "this minute"],
+  hour: ["", "this hour"],
+};
+
+/** In English, whatever the locale. @param {unknown} [_] @param {Loose} [options] */
+function RelativeTimeFormat(_, options) {
+  const figures = NumberFormat().format;
+  /** @param {number} count @param {string} units */
+  const format = (count, units) => {
+    const unit = /^(second|minute|hour|day|week|month|quarter|year)s?$/.exec(units)?.[1];
+    if (!unit) throw new RangeError(`Invalid unit argument for format() '${units}'`);
+    const words = (NEIGHBOURS[unit] ?? ["last", "this", "next"].map((word) => `${word} ${unit}`))[count + 1];
+    if (words && options?.numeric === "auto") return words;
+    const span = `${figures(Math.abs(count))} ${unit}${Math.abs(count) === 1 ? "" : "s"}`;
+    return count < 0 || Object.is(count, -0) ? `${span} ago` : `in ${span}`;
+  };
+  return { format };
+}
+
+/** In English, whatever the locale. @param {unknown} [_] @param {Loose} [options] */
+function PluralRules(_, options) {
+  /** @param {number} n */
+  const ordinal = (n) => (Math.floor((n % 100) / 10) !== 1 && ["", "one", "two", "few"][n % 10]) || "other";
+  /** @param {number} n */
+  const select = (n) => (options?.type === "ordinal" ? ordinal(Math.abs(n)) : Math.abs(n) === 1 ? "one" : "other");
+  return { select };
+}
+
+/** In English, whatever the locale. @param {unknown} [_] @param {Loose} [options] */
+function ListFormat(_, options) {
+  /** @param {Iterable<string>} list */
+  const format = ([...items]) => {
+    if (options?.type === "unit" || items.length < 2) return items.join(", ");
+    const word = options?.type === "disjunction" ? "or" : "and";
+    return `${items.slice(0, -1).join(", ")}${items.length > 2 ? "," : ""} ${word} ${items.at(-1)}`;
+  };
+  return { format };
+}
+
+exports.globals = { Intl: { NumberFormat, DateTimeFormat, Collator, RelativeTimeFormat, PluralRules, ListFormat } };
 
 const DATE = { year: "numeric", month: "numeric", day: "numeric" };
 const TIME = { hour: "numeric", minute: "numeric", second: "numeric" };

@@ -264,6 +264,7 @@ function installTimers() {
       };
       const timer = set(typeof callback === "function" ? fire : callback, ...rest);
       timers.set(timer, cancel);
+      run.timerSet(timer, callback);
       return timer;
     };
     run.define(name, Object.defineProperties(tracked, Object.getOwnPropertyDescriptors(set)));

@@ -30,6 +30,8 @@ const process = {
   stderr: writer(2),
   cwd: () => host.cwd(),
   exit: run.exit,
+  /** The runtime emits no events: what nothing catches ends the script. @returns {unknown} */
+  on: () => process,
   hrtime,
   uptime: () => clock.sinceOrigin() / 1000,
   /** @param {Loose} task @param {unknown[]} args */

@@ -6,7 +6,7 @@ const { ToolError } = require("./tools.js");
 const MAX_MESSAGE = 16384;
 const MAX_FRAMES = 12;
 
-/** @typedef {Map<string, number[] | undefined>} Places */
+/** @typedef {Map<string, Program>} Programs */
 
 /** @param {number[] | undefined} places @param {number} line @param {number} column */
 function scriptLine(places, line, column) {
@@ -19,34 +19,46 @@ function scriptLine(places, line, column) {
 }
 
 /**
- * Finds the script's own frames in a stack, innermost first.
- * @param {unknown} stack @param {string} file @param {Places} places
+ * Finds the script's own frames in an error's stack, innermost first.
+ * @param {Error | undefined} error @param {string} file @param {Programs} programs
  */
-function framesOf(stack, file, places) {
-  /** @type {{ text: string, line?: number }[]} */
+function framesOf(error, file, programs) {
+  /** @type {{ text: string, line?: number, code(): string }[]} */
   const frames = [];
+  // QuickJS counts the constructors of a script's own kind of error among the frames.
+  const makers = [];
+  for (let type = error?.constructor; type?.name; type = Object.getPrototypeOf(type)) makers.push(type.name);
   // A syntax error from V8 has its place alone on the first line.
   const pattern = /^(?: +at (?:async )?(?:(.*) \()?)?(script-\d+):(\d+)(?::(\d+))?\)?$/gm;
-  for (const [, name = "", from, line, column] of typeof stack === "string" ? stack.matchAll(pattern) : []) {
-    if (!places.has(from)) continue;
-    const at = scriptLine(places.get(from), Number(line), Number(column ?? Infinity));
+  for (const [, name = "", from, line, column = Infinity] of String(error?.stack).matchAll(pattern)) {
+    const program = programs.get(from);
+    if (!program || (frames.length === 0 && makers.includes(name))) continue;
+    const at = scriptLine(program.places, +line, +column);
     const where = from === file ? `line ${at}` : `line ${at} of an earlier script`;
     const called = /<anonymous>|<eval>|\.main$/.test(name) ? "" : name.replace("__glovebox_", "");
     const text = called ? `at ${called} (${where})` : `at ${where}`;
-    if (frames.at(-1)?.text !== text) frames.push({ text, line: from === file ? at : undefined });
+    const code = () => [...(program.code.split("\n")[+line - 1] ?? "")].slice(0, +column).join("");
+    if (frames.at(-1)?.text !== text) frames.push({ text, line: from === file ? at : undefined, code });
     if (frames.length > MAX_FRAMES && frames.some((frame) => frame.line)) break;
   }
   return frames;
 }
 exports.framesOf = framesOf;
 
-/** @param {Error | undefined} error @param {string} file @param {Places} places @returns {{ line?: number, trace?: string }} */
-function locate(error, file, places) {
-  const frames = framesOf(error?.stack, file, places);
+/** @param {Error | undefined} error @param {string} file @param {Programs} programs @returns {{ line?: number, trace?: string }} */
+function locate(error, file, programs) {
+  const frames = framesOf(error, file, programs);
   const trace = frames.slice(0, MAX_FRAMES).map((frame) => frame.text);
   return { line: frames.find((frame) => frame.line)?.line, trace: trace.length > 1 ? trace.join("\n") : undefined };
 }
 exports.locate = locate;
+
+/** QuickJS does not say what is not a function, but points at its bracket. @param {Error} error @param {Programs} programs */
+function nameCallee(error, programs) {
+  const inScript = /^ +at .*script-\d+:/.test(error.stack ?? "");
+  const callee = inScript && /[\w$.?]*[\w$](?=\($)/.exec(framesOf(error, "", programs)[0]?.code().slice(-200))?.[0];
+  if (callee) error.message = `${callee} is not a function`;
+}
 
 /** @param {Loose} error @returns {Problem} */
 function classify(error) {
@@ -91,15 +103,16 @@ function advise(message, code) {
 }
 
 /**
- * @param {unknown} error @param {string} file @param {Places} places
+ * @param {unknown} error @param {string} file @param {Programs} programs
  * @param {Error} [lastThrow] the place to give for what has no stack
  * @returns {Problem}
  */
-exports.describe = (error, file, places, lastThrow) => {
+exports.describe = (error, file, programs, lastThrow) => {
   try {
+    if (error instanceof TypeError && error.message === "not a function") nameCallee(error, programs);
     const problem = classify(error);
     if (problem.message.length > MAX_MESSAGE) problem.message = `${problem.message.slice(0, MAX_MESSAGE)}...`;
-    return { ...problem, ...locate(error instanceof Error ? error : lastThrow, file, places) };
+    return { ...problem, ...locate(error instanceof Error ? error : lastThrow, file, programs) };
   } catch {
     return { kind: "runtime", message: "the script threw something that cannot be printed" };
   }

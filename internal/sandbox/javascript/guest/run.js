@@ -25,12 +25,14 @@ const roots = { tools: calls.tools, glovebox: calls.tools.glovebox };
 
 /** @type {Run | undefined} */
 let run;
-/** The places of each script that this VM has run. @type {Map<string, number[] | undefined>} */
-const places = new Map();
+/** Each script that this VM has run, by its name in stacks. @type {Map<string, Program>} */
+const programs = new Map();
 /** @type {Map<unknown, unknown>} */
 const unhandled = new Map();
 /** @type {import("./random.js").Source | undefined} */
 let source;
+/** @type {unknown} */
+let lastContext = null;
 
 /** @param {string} name @param {unknown} value */
 function define(name, value) {
@@ -109,7 +111,36 @@ const link = {
   },
 };
 
+/** A callback that only hands a new error to a function, as one that rejects a promise does. */
+const ONLY_REJECTS = /^(?:function\s*)?\(\)\s*(?:=>)?\s*\{?\s*[\w$]+\(\s*new \w*Error\(.*\),?\s*\);?\s*\}?$/s;
+/** The timers with such a callback that were set since the last Promise.race. @type {{ unref(): unknown }[]} */
+let deadlines = [];
+
+/** @param {{ unref(): unknown }} timer @param {unknown} callback */
+exports.timerSet = (timer, callback) => {
+  if (ONLY_REJECTS.test(String(callback))) deadlines.push(timer);
+};
+
+/** A race against a deadline is seldom followed by clearTimeout, and the script must not wait for the loser. */
+function releaseDeadlines() {
+  const { race } = Promise;
+  /** @this {PromiseConstructor} @param {Iterable<unknown>} entrants */
+  Promise.race = function (entrants) {
+    const [winner, timers] = [race.call(this, /** @type {Loose} */ (entrants)), deadlines];
+    deadlines = [];
+    const release = () => timers.map((timer) => timer.unref());
+    return /** @type {Loose} */ (timers.length > 0 ? winner.finally(release) : winner);
+  };
+}
+
+/** Results hold a BigInt where they have a long id, and JSON.stringify would throw on it. @this {bigint} */
+function toJSON() {
+  return /** @type {Loose} */ (JSON).rawJSON?.(`${this}`) ?? `${this}`;
+}
+
 exports.install = () => {
+  releaseDeadlines();
+  defineProperty(BigInt.prototype, "toJSON", { value: toJSON, writable: true, configurable: true });
   clock.install();
   Math.random = () => random().fraction();
   define("tools", roots.tools);
@@ -162,11 +193,13 @@ function begin(current) {
 exports.start = (script, program, context, file) => {
   run = { script, program, file };
   source = undefined;
+  deadlines = [];
   unhandled.clear();
-  places.set(file, program.places);
+  programs.set(file, program);
   clock.replay(script.clock ?? []);
-  // A session keeps its context, or what it has put in its place, until it is sent another.
-  if (context !== null) define("context", context);
+  // A session's own variable of that name lasts until a context is sent.
+  if (context !== null || global.context === lastContext) define("context", context);
+  lastContext = context;
   let line;
   try {
     run.main = host.evaluate(program.code, file);
@@ -175,7 +208,7 @@ exports.start = (script, program, context, file) => {
       need(imported.name);
     }
   } catch (error) {
-    const problem = require("./report.js").describe(error, file, places);
+    const problem = require("./report.js").describe(error, file, programs);
     run.problem = line ? { ...problem, line } : { ...problem, kind: "syntax", trace: undefined };
     return;
   }
@@ -196,7 +229,7 @@ exports.receive = (id, head, value, checked) => {
 /** An error as the console shows it, with the script's own lines and none of ours. @param {Error} error */
 exports.printedError = (error) => {
   const name = error.name === "Error" ? error.constructor.name : error.name;
-  const frames = require("./report.js").framesOf(error.stack, run?.file ?? "", places);
+  const frames = require("./report.js").framesOf(error, run?.file ?? "", programs);
   return [error.message ? `${name}: ${error.message}` : name, ...frames.map((frame) => frame.text)].join("\n    ");
 };
 
@@ -229,12 +262,12 @@ exports.finish = (halt, place) => {
   let error = halt ?? run?.problem;
   let body = "";
   if (run && halt && place) {
-    error = { ...halt, ...require("./report.js").locate(place, run.file, places) };
+    error = { ...halt, ...require("./report.js").locate(place, run.file, programs) };
   } else if (run && !error) {
     try {
       body = conclude(run, dropped);
     } catch (thrown) {
-      error = require("./report.js").describe(thrown, run.file, places, run.lastThrow);
+      error = require("./report.js").describe(thrown, run.file, programs, run.lastThrow);
       if (run.returned && unhandled.size === 0 && !run.failed) error.line ??= run.program.lastLine;
     }
   }

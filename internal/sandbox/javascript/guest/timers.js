@@ -70,7 +70,9 @@ exports.Timeout = Timeout;
 /** @param {Loose} callback @param {unknown[]} args @param {number} delay @param {boolean} repeats */
 function set(callback, args, delay, repeats) {
   if (typeof callback !== "function") throw new TypeError("a timer's callback must be a function");
-  return new Timeout(() => callback(...args), delay, repeats);
+  const timer = new Timeout(() => callback(...args), delay, repeats);
+  require("./run.js").timerSet(timer, callback);
+  return timer;
 }
 
 /** @param {unknown} ms */
