@@ -92,6 +92,8 @@ To check the set-up:  glovebox doctor`,
 	}{
 		{"Setting up", []*cobra.Command{
 			a.demoCommand(),
+			a.importCommand(),
+			a.installCommand(),
 			a.loginCommand(),
 			a.logoutCommand(),
 			a.doctorCommand(),

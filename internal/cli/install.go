@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/clients"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+type installation struct {
+	client            *clients.Client
+	dryRun, switchOff bool
+}
+
+func (a *app) installCommand() *cobra.Command {
+	var i installation
+	command := &cobra.Command{
+		Use: "install CLIENT", Short: "Registers Glovebox in an MCP client", ValidArgs: clients.Names(),
+		Long: `Registers Glovebox in the user-wide config of an MCP client, one of:
+
+  ` + strings.Join(clients.Names(), "  ") + `
+
+The rest of the file stays as it is, comments included, and a backup is left
+beside it. For any other client, add a server that runs: glovebox serve`,
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			if len(args) != 1 {
+				return fmt.Errorf("name one client: %s", strings.Join(clients.Names(), ", "))
+			}
+			i.client, err = clients.Named(args[0])
+			return err
+		},
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			var launch clients.Launch
+			if launch.Program, err = lastingPath(); err != nil {
+				return err
+			}
+			if launch.Config, launch.NameConfig, err = a.configPath(); err != nil {
+				return err
+			}
+			return i.install(command.Context(), launch)
+		},
+	}
+	command.Flags().BoolVar(&i.dryRun, "dry-run", false, "say what would be done, and write nothing")
+	command.Flags().BoolVar(&i.switchOff, "switch-off", false, "switch off, in the client, the servers that Glovebox fronts, without asking")
+	return command
+}
+
+// lastingPath returns a path of this program that a client can use for good. A
+// link on PATH outlives an upgrade, where the versioned folder behind it does not.
+func lastingPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if strings.Contains(filepath.ToSlash(self), "/go-build") {
+		return "", usagef("this copy was built by go run, and Go will delete it; use go install ./cmd/glovebox, then run glovebox install")
+	}
+	if onPath, err := exec.LookPath("glovebox"); err == nil && filepath.IsAbs(onPath) {
+		if target, err := filepath.EvalSymlinks(onPath); err == nil && target == self {
+			return onPath, nil
+		}
+	}
+	return self, nil
+}
+
+func (i *installation) install(ctx context.Context, launch clients.Launch) error {
+	plan, err := clients.PlanInstall(i.client, launch)
+	if err != nil {
+		return err
+	}
+	fronted := strings.Join(plan.Fronted, ", ")
+	if fronted != "" && !i.switchOff && !i.dryRun && i.agrees(ctx, fronted) {
+		i.switchOff = true
+		// The client may have saved its file while the person thought.
+		return i.install(ctx, launch)
+	}
+	if i.switchOff {
+		if err := plan.SwitchOff(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !plan.Changes():
+		say("Glovebox is already registered in %s (%s).", i.client.Title, plan.Path)
+	case i.dryRun:
+		say("%s", strings.TrimSpace(fmt.Sprintf("Would register Glovebox in %s (%s). Nothing was written.\n%s", i.client.Title, plan.Path, plan.Entry)))
+	default:
+		backup, err := plan.Save()
+		if err != nil {
+			return err
+		}
+		say("Registered Glovebox in %s (%s). Restart it to begin.", i.client.Title, plan.Path)
+		if backup != "" {
+			say("The file as it was: %s", backup)
+		}
+	}
+	switch {
+	case fronted == "":
+	case i.switchOff && i.dryRun:
+		say("Would switch off in %s: %s.", i.client.Title, fronted)
+	case i.switchOff:
+		say("Switched off in %s, and reached through Glovebox: %s.", i.client.Title, fronted)
+	default:
+		say("%s still loads these itself, though Glovebox fronts them: %s.\nTo save their tokens: glovebox install %s --switch-off", i.client.Title, fronted, i.client.Name)
+	}
+	if len(plan.Direct) > 0 {
+		say("Not behind Glovebox yet: %s.\nTo take them: glovebox import, then glovebox install %s again.", strings.Join(plan.Direct, ", "), i.client.Name)
+	}
+	for _, note := range plan.Notes {
+		say("%s", note)
+	}
+	return nil
+}
+
+// agrees asks the person at the terminal, if there is one, whether to switch servers off.
+func (i *installation) agrees(ctx context.Context, servers string) bool {
+	ask, closeTerminal := terminalAsker(false)
+	if ask == nil {
+		return false
+	}
+	defer closeTerminal()
+	answer, err := ask(ctx, run.Clean(fmt.Sprintf(
+		"Glovebox fronts these servers: %s.\nSwitch them off in %s, so that the model no longer reads all their tools? [y/N] ", servers, i.client.Title)))
+	return err == nil && strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y")
+}
