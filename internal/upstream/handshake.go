@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ const (
 	remotePatience = 2 * time.Second
 	// knownPatience is for a server that was stateless last time.
 	knownPatience = 10 * time.Second
+	// firstNudge is later than most servers answer.
+	firstNudge = 3 * time.Second
 )
 
 func isStateless(revision string) bool { return revision == statelessRevision }
@@ -100,6 +103,9 @@ func (c *conn) greet(ctx context.Context, known string, patience time.Duration) 
 			best = better(best, second(ctx))
 		}
 	case <-impatient:
+		if _, local := c.transport.(*stdio); local {
+			go c.nudge(ctx)
+		}
 		best = race(firstDone, begin(second))
 	}
 	if best.err != nil {
@@ -113,6 +119,14 @@ func (c *conn) greet(ctx context.Context, known string, patience time.Duration) 
 		}
 	}
 	return best.greeting, nil
+}
+
+// nudge pings a silent server. One that has died of an unknown request may
+// exit only when its reader gets another line, and until then it looks slow.
+func (c *conn) nudge(ctx context.Context) {
+	for pause := firstNudge; sleep(ctx, pause); pause *= 2 {
+		_ = c.post("ping", map[string]any{"id": fmt.Sprint("after ", pause), "method": "ping"})
+	}
 }
 
 // race waits for two opening requests to a server that is either slow or deaf to one of them.
@@ -160,7 +174,10 @@ func (o opening) weight() int {
 }
 
 // mayTakeOtherOpening is false where the fault lies before the protocol.
-func mayTakeOtherOpening(err error) bool { return !isRefusal(err) && !errors.Is(err, errUnsent) }
+func mayTakeOtherOpening(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return (!ok || status.code != http.StatusUnauthorized) && !errors.Is(err, errUnsent)
+}
 
 func (c *conn) discover(ctx context.Context) opening {
 	r := request{method: methodDiscover, revision: statelessRevision}

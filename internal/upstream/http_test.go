@@ -68,6 +68,28 @@ func TestAFailedExchangeIsNeverRepeated(t *testing.T) {
 	}
 }
 
+func TestOldServersThatTakeTheProbeBadly(t *testing.T) {
+	server := sdkServer("2024-11-05")
+	old := mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	current := func() http.Handler { return sdkHandler(sessionRevision, mcp.StreamableHTTPOptions{}) }
+	for name, handler := range map[string]http.Handler{
+		"deaf":      meddle(methodDiscover, func(_ http.ResponseWriter, r *http.Request, _ message) { <-r.Context().Done() }, current()),
+		"forbidden": meddle(methodDiscover, func(w http.ResponseWriter, _ *http.Request, _ message) { w.WriteHeader(http.StatusForbidden) }, current()),
+		"streams at any method": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.RawQuery == "" {
+				_, _ = io.Copy(io.Discard, r.Body)
+				r.Method = http.MethodGet
+			}
+			old.ServeHTTP(w, r)
+		}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			same(t, mustCall(t, start(t, Options{}, serveHTTP(t, handler)), "echo", ""), "{}")
+		})
+	}
+}
+
 func TestABrokenStreamIsResumed(t *testing.T) {
 	var id atomic.Value
 	set := start(t, Options{}, serveHTTP(t, meddle("slow", func(w http.ResponseWriter, r *http.Request, m message) {

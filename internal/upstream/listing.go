@@ -173,7 +173,7 @@ func (s *server) loadListing() *listing {
 	ctx, cancel := context.WithTimeout(s.life, cacheTimeout)
 	defer cancel()
 	data, err := cache.Load(ctx, s.cacheKey())
-	if err != nil {
+	if err != nil && s.life.Err() == nil {
 		s.log(slog.LevelWarn, "could not read the cached catalog", err.Error())
 	}
 	var l *listing

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/secret"
+	"github.com/glovebox/glovebox/internal/testenv"
 	"github.com/glovebox/glovebox/internal/upstream/oauth"
 )
 
@@ -305,4 +307,21 @@ func TestServersWithNoLogin(t *testing.T) {
 		_, err := Login(soon(t), options, name, consenting())
 		contains(t, err, want)
 	}
+}
+
+func TestTheCommands(t *testing.T) {
+	s, home := newService(t), t.TempDir()
+	same(t, os.WriteFile(filepath.Join(home, "config.json"), fmt.Appendf(nil, `{"mcpServers":{"s":{"url":"%s/mcp"}}}`, s.origin), 0o600), nil)
+	glovebox := func(args ...string) string {
+		command := exec.CommandContext(t.Context(), testenv.Binary(t), args...)
+		command.Env = append(os.Environ(), "GLOVEBOX_HOME="+home, "GLOVEBOX_CONFIG=", "BROWSER="+program("").Command)
+		out, err := command.CombinedOutput()
+		return fmt.Sprint(string(out), err)
+	}
+	contains(t, glovebox("tools"), "glovebox login s")
+	contains(t, glovebox("login", "s"), "Logged in to s.", "not encrypted", "<nil>")
+	contains(t, glovebox("tools", "echo"), "s.echo")
+	contains(t, glovebox("logout", "s", "--tenant", "other"), "no login")
+	contains(t, glovebox("logout", "s"), "Logged out of s.")
+	contains(t, glovebox("login", "t"), `no server named "t"`, "exit status 2")
 }

@@ -29,6 +29,11 @@ var roles = map[string]func(args []string){
 func TestMain(m *testing.M) {
 	Main()
 	os.Setenv(secret.KeyringVariable, "off")
+	if len(os.Args) == 2 && strings.HasPrefix(os.Args[1], "http://127.0.0.1:") {
+		// The login command has started this program as its browser.
+		consenting().Open(os.Args[1])
+		return
+	}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
 		return

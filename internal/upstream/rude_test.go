@@ -51,6 +51,12 @@ func serveRudely(habits []string) {
 		if !s.is("forgetful") {
 			fmt.Fprintf(diary, "%.300s\n", line)
 		}
+		if s.is("stunned") && strings.Contains(string(line), methodDiscover) {
+			// It is as good as dead, but reads two more lines before it exits.
+			_, _ = from.ReadBytes('\n')
+			_, _ = from.ReadBytes('\n')
+			os.Exit(1)
+		}
 		var r rudeRequest
 		if json.Unmarshal(line, &r) == nil && r.ID != nil {
 			s.handle(r)

@@ -17,7 +17,7 @@ type sse struct {
 
 func (t *sse) connect(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.shut)()
-	resp, err := t.request(t.open, http.MethodGet, t.conn.server.settings.URL, http.Header{"Accept": {eventStream}}, nil)
+	resp, err := t.request(t.open, http.MethodGet, t.conn.server.settings.URL, http.Header{"Accept": {eventStream}}, nil) //nolint:bodyclose // its reader closes it
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 func TestRudeServersWork(t *testing.T) {
-	for _, habit := range []string{"noisy", "deaf", "fragile", "picky", "batching"} {
+	t.Parallel()
+	for _, habit := range []string{"noisy", "deaf", "fragile", "stunned", "picky", "batching"} {
 		t.Run(habit, func(t *testing.T) {
 			t.Parallel()
 			settings, _ := rude(t, habit)

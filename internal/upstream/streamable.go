@@ -148,7 +148,8 @@ func (t *streamable) get(ctx context.Context, stream *events, call *pending) err
 func (t *streamable) read(stream *events, body io.Reader, call *pending) {
 	for stream.open(body); call == nil || !call.isSettled(); {
 		name, data, err := stream.next()
-		if err != nil {
+		// A server of the older transport may open its stream for a POST too.
+		if err != nil || name == "endpoint" {
 			return
 		}
 		if name == "" || name == "message" {
