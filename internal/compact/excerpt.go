@@ -77,10 +77,11 @@ func (e excerpt) lines(budget int) string {
 	return e.wayIn(e.at(max(start, 0)), budget)
 }
 
-// bounded cleans text that might fit. The start of any other is enough to show that it does not.
+// bounded cleans text that might fit. Of any other it gives the start, padded so that it still cannot.
 func bounded(text string, budget int) string {
-	if limit := 2 * budget * mostBytesPerToken; len(text) > limit {
-		return text[:max(limit, 0)]
+	if limit := 2 * max(budget, 1) * mostBytesPerToken; len(text) > limit {
+		start := Clean(prefix(text, limit))
+		return start + strings.Repeat(" ", max(limit-len(start), 0))
 	}
 	return Clean(text)
 }

@@ -136,6 +136,14 @@ func TestAHugeErrorKeepsItsLineAndHint(t *testing.T) {
 	}
 }
 
+func TestATinyBudgetLetsNoEscapeThrough(t *testing.T) {
+	r := ok("1")
+	r.Stdout, r.Stderr = strings.Repeat("\x1b[1m", 1000), "a"
+	for budget := 1; budget < 10; budget++ {
+		holds(t, Reply(r, budget), budget)
+	}
+}
+
 func TestImages(t *testing.T) {
 	data := strings.Repeat("QUJD", 50_000)
 	image := `{"data": "` + data + `", "type": "image", "mimeType": "image/png"}`
