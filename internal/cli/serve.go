@@ -9,21 +9,29 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/glovebox/glovebox/internal/compat"
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/mcpserver"
 	"github.com/glovebox/glovebox/internal/run"
 )
 
 func (a *app) serveCommand() *cobra.Command {
+	var executor string
 	command := &cobra.Command{
 		Use: "serve", Short: "Serves MCP on stdio, for a client to start", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
+			tools, err := compat.Tools(executor)
+			if err != nil {
+				return err
+			}
 			a.serves = true
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
-			return a.serveStdio(ctx, nil)
+			return a.serveStdio(ctx, tools)
 		},
 	}
+	command.Flags().StringVar(&executor, "compat", "", "list the tools of the executor `NAME` in place of ours: code-executor or memory")
+	offer(command, "compat", compat.Names()...)
 	return command
 }
 
