@@ -87,7 +87,7 @@ func (r *reader) serverFields(e *entry) fields {
 		"annotations":  func(n node) { e.Annotations = r.annotations(n) },
 		"includeTools": r.texts(&e.IncludeTools),
 		"excludeTools": r.texts(&e.ExcludeTools),
-		"importedFrom": func(node) {},
+		"importedFrom": r.text(new(string)),
 		"shared":       r.flag(&e.Shared),
 		"disabled":     r.flag(&e.disabled),
 		"enabled":      r.flag(&e.enabled),
