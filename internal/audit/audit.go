@@ -44,7 +44,9 @@ type Record struct {
 	// Subject is the wait or the token that the event is about.
 	Subject string `json:"subject,omitempty"`
 	// Role is the role of that token.
-	Role    string `json:"role,omitempty"`
+	Role string `json:"role,omitempty"`
+	// By is who made or revoked that token.
+	By      string `json:"by,omitempty"`
 	Outcome string `json:"outcome"`
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/glovebox/glovebox/internal/policy"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/secret"
+	"github.com/glovebox/glovebox/internal/telemetry"
 )
 
 // Source is some servers, and the way to call their tools.
@@ -39,6 +40,8 @@ type Options struct {
 	Usage    *catalog.Usage
 	Redactor *secret.Redactor
 	Log      *slog.Logger
+	// Monitor may be nil.
+	Monitor *telemetry.Monitor
 }
 
 // Broker holds one tenant's tools, and opens a Door to them for each run.

@@ -12,6 +12,8 @@ import (
 	"github.com/glovebox/glovebox/internal/policy"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/telemetry"
+	"github.com/glovebox/glovebox/internal/upstream"
 )
 
 // maxBacklog is how many bytes of results may wait in memory for the store.
@@ -189,11 +191,13 @@ func (d *Door) send(c *call, tool *run.Tool, source Source, by string, approvals
 	}
 }
 
-func (d *Door) callSource(c *call, tool *run.Tool, source Source) (json.RawMessage, error) {
+func (d *Door) callSource(c *call, tool *run.Tool, source Source) (_ json.RawMessage, err error) {
+	ctx, end := d.broker.Monitor.Call(c.ctx, tool)
+	defer func() { end(err) }()
 	if _, own := source.(Refiner); own {
-		return source.Call(context.WithValue(c.ctx, visitKey{}, Visit{c}), tool, c.entry.Arguments, nil)
+		return source.Call(context.WithValue(ctx, visitKey{}, Visit{c}), tool, c.entry.Arguments, nil)
 	}
-	return source.Call(c.ctx, tool, c.entry.Arguments, (*asker)(d))
+	return source.Call(upstream.WithMeta(ctx, telemetry.Carry(ctx)), tool, c.entry.Arguments, (*asker)(d))
 }
 
 // asker puts the questions of a run's upstreams to a person. All calls of a

@@ -14,6 +14,7 @@ import (
 	"github.com/glovebox/glovebox/internal/engine"
 	"github.com/glovebox/glovebox/internal/secret"
 	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/telemetry"
 )
 
 // app opens what a command needs, once, and closes it at the end.
@@ -31,6 +32,7 @@ type app struct {
 	redactor *secret.Redactor
 	store    *store.Store
 	engine   *engine.Engine
+	monitor  *telemetry.Monitor
 	closers  []func()
 }
 
@@ -94,7 +96,7 @@ func (a *app) openEngine(ctx context.Context) (*engine.Engine, error) {
 		return a.engine, err
 	}
 	var err error
-	a.engine, err = engine.New(engine.Options{Config: a.config, Store: a.store, Redactor: a.redactor, Log: a.log, Version: version(), Serves: a.serves})
+	a.engine, err = engine.New(engine.Options{Config: a.config, Store: a.store, Redactor: a.redactor, Log: a.log, Version: version(), Serves: a.serves, Monitor: a.monitor})
 	if err != nil {
 		return nil, usage(err)
 	}

@@ -114,6 +114,7 @@ To check the set-up:  glovebox doctor`,
 			a.cancelCommand(),
 		}},
 		{"Running a service", []*cobra.Command{
+			a.tokenCommand(),
 			a.auditCommand(),
 		}},
 	} {

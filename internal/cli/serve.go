@@ -16,9 +16,9 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var executor string
+	var executor, address string
 	command := &cobra.Command{
-		Use: "serve", Short: "Serves MCP on stdio, for a client to start", Args: takes(0, 0),
+		Use: "serve", Short: "Serves MCP on stdio, for a client to start; with --http, the service", Args: takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			tools, err := compat.Tools(executor)
 			if err != nil {
@@ -27,9 +27,13 @@ func (a *app) serveCommand() *cobra.Command {
 			a.serves = true
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
+			if command.Flags().Changed("http") {
+				return a.serveHTTP(ctx, address, tools)
+			}
 			return a.serveStdio(ctx, tools)
 		},
 	}
+	command.Flags().StringVar(&address, "http", "", "serve MCP, the REST API and the console at `ADDR`, such as 127.0.0.1:8080")
 	command.Flags().StringVar(&executor, "compat", "", "list the tools of the executor `NAME` in place of ours: code-executor or memory")
 	offer(command, "compat", compat.Names()...)
 	return command

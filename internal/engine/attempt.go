@@ -74,7 +74,7 @@ func (e *Engine) launch(ctx context.Context, t *tenant, record store.Record, jou
 		engine: e, tenant: t, setup: t.useSetup(), journal: journal, past: past, record: record, audit: audit.OfRun(&record),
 		over: make(chan struct{}), changed: make(chan struct{}), place: place{gate: &t.gate, ticket: true},
 	}
-	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	a.ctx, a.cancel = context.WithCancelCause(e.options.Monitor.Attempt(ctx, t.name, record.ID))
 	// The config may have been tightened since the run began.
 	a.level = lower(record.Spec.Level, a.setup.Level)
 	a.rights = a.setup.rights(a.level, record.Spec.Dialect.Narrow)
@@ -97,6 +97,7 @@ func (e *Engine) launch(ctx context.Context, t *tenant, record store.Record, jou
 	go func() {
 		defer e.executing.Done()
 		defer a.setup.guests.done(false)
+		defer e.options.Monitor.EndAttempt(a.ctx)
 		a.live()
 	}()
 	return a

@@ -16,6 +16,7 @@ import (
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/secret"
 	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/telemetry"
 	"github.com/glovebox/glovebox/internal/upstream"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	Store    *store.Store
 	Redactor *secret.Redactor
 	Log      *slog.Logger
+	// Monitor, if set, counts and traces runs and calls.
+	Monitor *telemetry.Monitor
 	// Version is what upstreams are told.
 	Version string
 	// Serves is set in a server, which starts its upstreams ahead of need and

@@ -53,6 +53,7 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 		a.engine.log.ErrorContext(a.ctx, "a run failed", "run_id", record.ID, "error", record.Error, "cause", record.Error.Cause)
 	}
 	conclude(&record, a.journal, a.audit, summary, a.setup.Limits.OutputTokens)
+	defer a.engine.options.Monitor.RunEnded(a.ctx, record.Tenant, &record.Run, record.Spec.Language, record.TokensSaved)
 	var session *store.Session
 	if a.turn != nil {
 		session = a.turn.after

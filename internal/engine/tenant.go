@@ -159,7 +159,7 @@ func (t *tenant) configure(c *config.Config) {
 	}
 	rules, _ := policy.New(settings.Rules, c.OPA)
 	next := &setup{Tenant: settings, imports: c.Imports, broker: broker.New(broker.Options{
-		Sources: append(sources, t.builtins), Policy: rules, Usage: t.usage, Redactor: e.options.Redactor, Log: e.log,
+		Sources: append(sources, t.builtins), Policy: rules, Usage: t.usage, Redactor: e.options.Redactor, Log: e.log, Monitor: e.options.Monitor,
 	})}
 	options := sandbox.Options{Python: c.Python, Node: c.Node, Isolation: c.Isolation, Limits: settings.Limits, Paths: c.Paths, Log: e.log}
 	old := t.setup.Load()

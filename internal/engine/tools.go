@@ -53,6 +53,19 @@ func (e *Engine) Servers(tenant string) []*run.Server {
 	return servers
 }
 
+// ServerStates counts the upstreams of the tenants in use, by state.
+func (e *Engine) ServerStates() map[string]int {
+	counts := map[string]int{string(run.ServerStarting): 0, string(run.ServerReady): 0, string(run.ServerDown): 0}
+	for _, t := range e.allTenants() {
+		for _, server := range t.setup.Load().broker.Servers() {
+			if server.Name != run.BuiltinServer && server.Name != run.SkillServer {
+				counts[string(server.State)]++
+			}
+		}
+	}
+	return counts
+}
+
 // AwaitServers waits until each of a tenant's servers has ended its start, well or badly.
 func (e *Engine) AwaitServers(ctx context.Context, tenant string) error {
 	return e.tenant(tenant).setup.Load().broker.Await(ctx)

@@ -26,11 +26,27 @@ const (
 
 // mayAsk reports whether a wait may be put to, and settled by, the person at a request's client.
 func (s *Server) mayAsk(request *mcp.CallToolRequest, caller Caller, wait *run.Wait) bool {
-	if s.Engine.Config().Approvals != "client" || !caller.MayApprove && wait.Kind != run.Question {
-		return false
-	}
 	can := request.ClientCapabilities()
-	return can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
+	return s.maySettle(caller, wait) && can != nil && can.Elicitation != nil && (can.Elicitation.Form != nil || can.Elicitation.URL == nil)
+}
+
+func (s *Server) maySettle(caller Caller, wait *run.Wait) bool {
+	return s.Engine.Config().Approvals == "client" && (caller.MayApprove || wait.Kind == run.Question)
+}
+
+type waitKey struct{}
+
+// WaitOf returns the id of the wait whose form is sent or withdrawn under ctx, or "".
+func WaitOf(ctx context.Context) string {
+	id, _ := ctx.Value(waitKey{}).(string)
+	return id
+}
+
+// Answer takes a person's answer to a form that another process showed them.
+func (s *Server) Answer(ctx context.Context, caller Caller, waitID string, answer *mcp.ElicitResult) {
+	if wait, err := s.Engine.Store().Wait(ctx, s.Tenant, waitID); err == nil && s.maySettle(caller, &wait.Wait) {
+		s.settle(ctx, caller, &wait.Wait, answer)
+	}
 }
 
 func formFor(wait *run.Wait) *mcp.ElicitParams {
@@ -65,7 +81,7 @@ func (s *Server) show(ctx context.Context, session *mcp.ServerSession, caller Ca
 		defer close(closed)
 		defer s.forms.Delete(record.Wait.ID)
 		defer cancel()
-		if answer, err := session.Elicit(ctx, formFor(record.Wait)); err == nil {
+		if answer, err := session.Elicit(context.WithValue(ctx, waitKey{}, record.Wait.ID), formFor(record.Wait)); err == nil {
 			s.settle(context.WithoutCancel(ctx), caller, record.Wait, answer)
 		} else {
 			s.Log.DebugContext(ctx, "a form was not filled in", "wait_id", record.Wait.ID, "error", err)

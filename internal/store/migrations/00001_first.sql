@@ -122,7 +122,9 @@ CREATE TABLE tokens (
     role       TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
-    revoked_at BIGINT NOT NULL
+    revoked_at BIGINT NOT NULL,
+    -- Set for a browser's cookie: the id of the token that was traded for it.
+    parent     TEXT NOT NULL DEFAULT ''
 );
 
 -- When each run of the last minute was admitted, for tenants with a rate limit.

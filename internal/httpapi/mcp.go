@@ -1,0 +1,185 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	sdkauth "github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/mcpserver"
+	"github.com/glovebox/glovebox/internal/telemetry"
+)
+
+const (
+	sessionHeader, versionHeader = "Mcp-Session-Id", "Mcp-Protocol-Version"
+	// firstStateless is the first revision of MCP that has no sessions.
+	firstStateless = "2026-07-28"
+	// maxBatch bounds the messages of one request, each of which is served at once.
+	maxBatch = 100
+	// senderKey is where an MCP request's TokenInfo holds its sender.
+	senderKey = "glovebox"
+)
+
+// mcpFace serves /mcp for every revision.
+type mcpFace struct {
+	*Service
+	stateless http.Handler
+	sessions  sessions
+
+	mu sync.Mutex
+	// servers are by tenant, and name the upstreams of config.
+	servers map[string]*mcpserver.Server
+	config  *config.Config
+}
+
+// sender is what a tool's handler knows of the HTTP request that brought its call.
+type sender struct {
+	mcpserver.Caller
+	// ctx has the request's id and span.
+	ctx context.Context
+}
+
+type serverKey struct{}
+
+func (m *mcpFace) init(s *Service) {
+	m.Service = s
+	m.stateless = mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server { return r.Context().Value(serverKey{}).(*mcp.Server) },
+		// The service has checked the host and bounded the body, by the config.
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: -1, PropagateRequestCancellation: true, StreamKeepAlive: heartbeatEvery})
+}
+
+func (m *mcpFace) server(tenant string) *mcpserver.Server {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if now := m.Engine.Config(); now != m.config {
+		m.config, m.servers = now, map[string]*mcpserver.Server{}
+	}
+	if m.servers[tenant] == nil {
+		server := mcpserver.New(mcpserver.Options{Engine: m.Engine, Tenant: tenant, Version: m.Version, Log: m.Log, Tools: m.Tools,
+			Identify: func(request *mcp.CallToolRequest) mcpserver.Caller { return senderOf(request).Caller }})
+		server.MCP.AddReceivingMiddleware(m.withSender)
+		m.servers[tenant] = server
+	}
+	return m.servers[tenant]
+}
+
+// senderOf gives one with no rights for a request that did not come through post.
+func senderOf(request mcp.Request) sender {
+	if extra := request.GetExtra(); extra != nil && extra.TokenInfo != nil {
+		return extra.TokenInfo.Extra[senderKey].(sender)
+	}
+	return sender{ctx: context.Background()}
+}
+
+// withSender gives a tool call the id and the trace of its own HTTP request, as a session outlives each of them.
+func (m *mcpFace) withSender(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		call, ok := request.GetParams().(*mcp.CallToolParamsRaw)
+		if !ok || call == nil {
+			return next(ctx, method, request)
+		}
+		ctx = telemetry.Graft(ctx, senderOf(request).ctx)
+		traceparent, _ := call.Meta["traceparent"].(string)
+		tracestate, _ := call.Meta["tracestate"].(string)
+		defer m.shareRuns(ctx)
+		return next(telemetry.Continue(ctx, traceparent, tracestate), method, request)
+	}
+}
+
+func callerOf(x *exchange) mcpserver.Caller {
+	role := x.who.Role
+	return mcpserver.Caller{Name: x.who.Who() + ", through the client", Origin: x.who.Origin(x.r), MayRun: role.MayRun(), MayApprove: role.MayApprove()}
+}
+
+func (m *mcpFace) post(x *exchange) error {
+	body, err := m.readBody(x, largeBody(m.limits(x)))
+	if err != nil {
+		return err
+	}
+	if err := checkJSON(body); err != nil {
+		return x.reply(http.StatusBadRequest, map[string]any{"jsonrpc": "2.0", "id": nil, "error": jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: err.Error()}})
+	}
+	message, version := gjson.ParseBytes(body), x.r.Header.Get(versionHeader)
+	method := message.Get("method").Str
+	switch {
+	case message.IsArray() && message.Get("#").Int() > maxBatch:
+		return refuse(http.StatusRequestEntityTooLarge, "a batch may hold up to %d messages", maxBatch)
+	case version != "" && version < firstStateless && !slices.Contains(mcp.SupportedProtocolVersions(), version):
+		return refuse(http.StatusBadRequest, "%s must be one of %s", versionHeader, strings.Join(mcp.SupportedProtocolVersions(), ", "))
+	case m.Engine.Draining() && startsWork(method, message):
+		return engine.ErrDraining
+	}
+	var s *session
+	switch id := x.r.Header.Get(sessionHeader); {
+	case version >= firstStateless:
+	case method == "initialize":
+		s, err = m.sessions.begin(x.who, m.server(x.who.Tenant), message.Get("params"))
+	case id != "":
+		s, err = m.sessions.find(x.who, m.server(x.who.Tenant), id)
+	}
+	if err != nil {
+		return err
+	}
+	if s == nil {
+		m.pass(x, m.stateless, body)
+		return nil
+	}
+	defer m.sessions.leave(s)
+	if waitID, elsewhere := s.forms.strayAnswer(message); elsewhere {
+		var answer mcp.ElicitResult
+		if json.Unmarshal([]byte(message.Get("result").Raw), &answer) == nil {
+			m.server(x.who.Tenant).Answer(x.r.Context(), callerOf(x), waitID, &answer)
+		}
+		x.WriteHeader(http.StatusAccepted)
+		return nil
+	}
+	m.pass(x, s.transport, body)
+	return nil
+}
+
+// startsWork reports whether a message is better sent to a node that is not stopping.
+func startsWork(method string, message gjson.Result) bool {
+	return method == "initialize" || method == "tools/call" && message.Get("params.name").Str != "get_result" && !message.Get("params.requestState").Exists()
+}
+
+// pass gives a request to the SDK, whose one way to carry a sender to a tool's handler is its check of a bearer token.
+func (m *mcpFace) pass(x *exchange, to http.Handler, body []byte) {
+	r := x.r.Clone(context.WithValue(x.r.Context(), serverKey{}, m.server(x.who.Tenant).MCP))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Header.Set("Authorization", "Bearer checked")
+	info := &sdkauth.TokenInfo{Extra: map[string]any{senderKey: sender{callerOf(x), x.r.Context()}}}
+	sdkauth.RequireBearerToken(func(context.Context, string, *http.Request) (*sdkauth.TokenInfo, error) { return info, nil },
+		&sdkauth.RequireBearerTokenOptions{AllowMissingExpiration: true})(to).ServeHTTP(x, r)
+}
+
+// get declines to open a stream, as MCP allows: all that the server says belongs to some request.
+func (m *mcpFace) get(x *exchange) error {
+	x.Header().Set("Allow", "DELETE, POST")
+	return refuse(http.StatusMethodNotAllowed, "this is MCP over Streamable HTTP: POST each message, and its reply carries all that the server has to say")
+}
+
+func (m *mcpFace) delete(x *exchange) error {
+	id := x.r.Header.Get(sessionHeader)
+	if id == "" || x.r.Header.Get(versionHeader) >= firstStateless {
+		x.Header().Set("Allow", "POST")
+		return refuse(http.StatusMethodNotAllowed, "DELETE ends a session, and this request has none")
+	}
+	s, err := m.sessions.find(x.who, m.server(x.who.Tenant), id)
+	if err != nil {
+		return err
+	}
+	m.sessions.end(s)
+	x.WriteHeader(http.StatusNoContent)
+	return nil
+}

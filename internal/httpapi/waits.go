@@ -1,0 +1,88 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/mcpserver"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// listedWait is a Wait, with whose it is and how long it lasts.
+type listedWait struct {
+	run.Wait
+	RunID   string    `json:"run_id"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+}
+
+func listedWaitOf(wait *store.Wait) listedWait {
+	return listedWait{wait.Wait, wait.RunID, wait.Created, wait.Expires}
+}
+
+func (s *Service) listWaits(x *exchange) error {
+	waits, err := s.Engine.Waits(x.r.Context(), x.who.Tenant)
+	if err != nil {
+		return err
+	}
+	listed := make([]listedWait, len(waits))
+	for i := range waits {
+		listed[i] = listedWaitOf(&waits[i])
+	}
+	return x.reply(http.StatusOK, listed)
+}
+
+// settlement is the body that settles a wait.
+type settlement struct {
+	Decision string `json:"decision"`
+	For      string `json:"for"`
+	// Answer is text or, for an upstream's form, an object.
+	Answer json.RawMessage `json:"answer"`
+}
+
+func (s *Service) settleWait(x *exchange) error {
+	body, err := s.readJSON(x, smallBody)
+	if err != nil {
+		return err
+	}
+	var in settlement
+	if err := mcpserver.Decode(body, &in); err != nil {
+		return err
+	}
+	wait, err := s.Engine.FindWait(x.r.Context(), x.who.Tenant, x.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	x.runID = wait.RunID
+	decision, err := in.decide(wait.Kind)
+	if err != nil {
+		return err
+	}
+	decision.By = x.who.Who()
+	if _, err := s.Engine.Settle(x.r.Context(), x.who.Tenant, wait.ID, decision, x.who.Origin(x.r)); err != nil {
+		return err
+	}
+	return x.reply(http.StatusOK, listedWaitOf(wait))
+}
+
+func (in settlement) decide(kind run.WaitKind) (decision run.Decision, err error) {
+	answered := in.Answer != nil && string(in.Answer) != "null"
+	if in.Decision == "" && answered && kind == run.Question {
+		in.Decision = "approve"
+	}
+	decision.Approved, decision.ForRun = in.Decision == "approve", in.For == "run"
+	switch {
+	case !decision.Approved && in.Decision != "deny":
+		err = run.Errorf(run.Invalid, "decision must be approve or deny")
+	case in.For != "" && in.For != "call" && in.For != "run":
+		err = run.Errorf(run.Invalid, "for must be call or run")
+	case !decision.Approved || kind != run.Question:
+	case !answered:
+		err = run.Errorf(run.Invalid, "this wait is a question: send an answer, or deny it")
+	case json.Unmarshal(in.Answer, &decision.Answer) != nil:
+		decision.Answer = string(in.Answer)
+	}
+	return decision, err
+}
