@@ -34,7 +34,7 @@ type forkMount struct {
 func (w Walls) ForkPlan(p Policy) ForkPlan {
 	plan := ForkPlan{Rlimits: rlimits(p), PID: unknownPID, Calls: map[string]int{
 		"unshare": unix.SYS_UNSHARE, "setns": unix.SYS_SETNS, "mount": unix.SYS_MOUNT, "prctl": unix.SYS_PRCTL,
-		"capset": unix.SYS_CAPSET, "seccomp": unix.SYS_SECCOMP,
+		"openat": unix.SYS_OPENAT, "close": unix.SYS_CLOSE, "capset": unix.SYS_CAPSET, "seccomp": unix.SYS_SECCOMP,
 		"landlock_create_ruleset": unix.SYS_LANDLOCK_CREATE_RULESET,
 		"landlock_add_rule":       unix.SYS_LANDLOCK_ADD_RULE,
 		"landlock_restrict_self":  unix.SYS_LANDLOCK_RESTRICT_SELF,
@@ -45,7 +45,9 @@ func (w Walls) ForkPlan(p Policy) ForkPlan {
 	if w.Landlock > 0 {
 		plan.Landlock = w.ruleset(p)
 	}
-	filter := compile(w.syscalls(needs{children: p.Children, pid: unknownPID}))
+	// A fork keeps the template's filter, and the kernel takes a while to compile each new one.
+	inherited := w.syscalls(needs{children: p.Children, starts: true, template: true})
+	filter := compile(w.syscalls(needs{children: p.Children, pid: unknownPID}).beyond(inherited))
 	plan.Filter, _ = binary.Append(nil, binary.NativeEndian, filter) // Instructions have a fixed size.
 	return plan
 }

@@ -60,6 +60,30 @@ func allowOnly(call, argument uint32, values ...uint32) (rules []rule) {
 	return append(rules, rule{call: call, then: refuse})
 }
 
+func (t table) byCall() map[uint32][]rule {
+	byCall := map[uint32][]rule{}
+	for _, r := range t.rules {
+		byCall[r.call] = append(byCall[r.call], r)
+	}
+	return byCall
+}
+
+// beyond returns what must be added to a filter that is in force, and has the same default, to refuse all that t does.
+func (t table) beyond(inForce table) table {
+	rest, ours, theirs := table{otherwise: allow}, t.byCall(), inForce.byCall()
+	for call := range theirs {
+		if ours[call] == nil {
+			ours[call] = always(t.otherwise, call)
+		}
+	}
+	for call, rules := range ours {
+		if !slices.Equal(decide(rules, t.otherwise), decide(theirs[call], inForce.otherwise)) {
+			rest.rules = slices.Concat(rest.rules, rules, always(t.otherwise, call))
+		}
+	}
+	return rest
+}
+
 type program = []unix.SockFilter
 
 // The offsets of the fields of the kernel's seccomp_data.
@@ -80,10 +104,7 @@ type span struct {
 // compile turns a table into a binary search over call numbers. A call in
 // another processor's convention, whose numbers mean other things, is fatal.
 func compile(t table) program {
-	byCall := map[uint32][]rule{}
-	for _, r := range t.rules {
-		byCall[r.call] = append(byCall[r.call], r)
-	}
+	byCall := t.byCall()
 	edges := map[uint32]bool{0: true}
 	for call := range byCall {
 		edges[call], edges[call+1] = true, true

@@ -106,3 +106,25 @@ func TestNoTableAllowsAWayOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAForksTwoFiltersAreItsTable(t *testing.T) {
+	for _, w := range []Walls{{Namespaces: true}, {Landlock: 1}, {Landlock: landlockScopes}} {
+		for _, children := range []bool{false, true} {
+			inherited, whole := w.syscalls(needs{children: children, starts: true, template: true, pid: 1}), w.syscalls(needs{children: children, pid: 7})
+			added := whole.beyond(inherited)
+			for _, r := range slices.Concat(inherited.rules, whole.rules) {
+				var arguments [6]uint32
+				for _, test := range r.tests {
+					arguments[test.argument] = test.value
+				}
+				got := added.lookUp(r.call, arguments)
+				if got == allow {
+					got = inherited.lookUp(r.call, arguments)
+				}
+				if want := whole.lookUp(r.call, arguments); got != want {
+					t.Errorf("call %d%v: %#x, want %#x", r.call, arguments, got, want)
+				}
+			}
+		}
+	}
+}

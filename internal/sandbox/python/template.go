@@ -87,6 +87,8 @@ func (i *Interpreter) environment() []string {
 		// Each of these libraries' threads would hold tens of megabytes.
 		"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "MALLOC_ARENA_MAX=2",
 		"MPLBACKEND=Agg",
+		// Or each fork would look up for itself the symbols that the template never used.
+		"LD_BIND_NOW=1",
 	}
 }
 

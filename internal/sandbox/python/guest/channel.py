@@ -16,7 +16,8 @@ from weakref import WeakSet
 
 SOCKET = 3
 HEADER = struct.Struct("<cIII")
-READ_BYTES = 1 << 18
+# A larger buffer would be mapped and unmapped for each read.
+READ_BYTES = 96 << 10
 
 Frame = tuple[bytes, bytes, bytes]
 """A type, a head and a body."""
@@ -93,6 +94,9 @@ class Channel:
         data = os.read(SOCKET, READ_BYTES)
         if not data:
             os._exit(0)
+        self.receive(data)
+
+    def receive(self, data: bytes) -> None:
         buffer = self.buffer
         buffer += data
         while len(buffer) >= HEADER.size:

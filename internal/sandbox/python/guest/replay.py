@@ -179,5 +179,6 @@ def install() -> None:
     vars(os).update(urandom=entropy.urandom, getrandom=entropy.urandom)
     random.Random.seed = seed  # type: ignore[method-assign]
     vars(random).update(_urandom=entropy.urandom, seed=random._inst.seed)
+    os.register_at_fork(before=entropy.before_fork, after_in_child=entropy.in_child)
     after_import("numpy.random", watch_numpy)
     after_import("uuid", lambda uuid: vars(uuid).update(_generate_time_safe=None, getnode=lambda: 1 << 40))

@@ -5,7 +5,6 @@ import builtins
 import concurrent.futures.thread
 import contextlib
 import gc
-import inspect
 import io
 import linecache
 import os
@@ -19,12 +18,14 @@ from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from . import errors, library, replay, source, values
-from .channel import Channel, is_delicate
+from .channel import HEADER, Channel, is_delicate
 from .errors import Report
 from .fetch import Fetch
 from .tools import PRELUDE, Door, Names, Request
 
 ENDED = values.encode({"kind": "tool", "tool": "", "message": "the run that made this call has ended"})
+TRIVIAL = values.encode({"code": "n = 1 + 1\nn", "seed": "00" * 16})
+REHEARSAL = HEADER.pack(b"R", 0, len(TRIVIAL), 0) + TRIVIAL
 # How long the tasks of a script that has ended get to handle their cancellation.
 CANCEL_SECONDS = 0.1
 RSS_PER_MB = 1 << 20 if sys.platform == "darwin" else 1 << 10
@@ -51,23 +52,24 @@ class Runner:
         self.began = self.interruptible = False
         self.cpu = 0.0
         self.reserve = bytes(RESERVE_BYTES)
+        self.door.pid = os.getpid()
+        sys.modules["__main__"] = self.main
         builtins.input = self.ask
         signal.signal(signal.SIGINT, self.interrupt)
 
     def rehearse(self) -> None:
         """Takes a script's usual path, so that its one-off costs are paid before a script waits for them."""
-        script = values.decode(b'{"code": "x = 1\\nx + 1", "seed": "00"}')
-        scope: dict[str, Any] = {}
-        replay.entropy.begin(bytes.fromhex(script["seed"]))
-        program = source.prepare(script["code"], "<rehearsal>", False, None, set())
-        eval(program.code, scope)
-        values.encode({"value": scope[source.VALUE], **self.usage(), "clock": replay.clock.report()})
+        self.channel.receive(REHEARSAL)
+        _, head, body = self.channel.next_order()
+        self.run(values.decode(head), body)
+        del vars(self.main)["n"]
+        self.scripts = 0
 
-    def serve(self, scratch: str) -> NoReturn:
+    def settle_in(self, scratch: str) -> None:
         os.environ["HOME"] = os.environ["TMPDIR"] = scratch
         sys.path.append(scratch)
-        sys.modules["__main__"] = self.main
-        os.register_at_fork(before=replay.entropy.before_fork, after_in_child=replay.entropy.in_child)
+
+    def serve(self) -> NoReturn:
         self.door.pid = os.getpid()
         self.rehearse()
         self.channel.send(b"r")
@@ -76,7 +78,7 @@ class Runner:
             if kind == b"P":
                 self.channel.send(b"p", values.encode(try_walls(values.decode(head))))
             elif kind == b"R":
-                self.run(values.decode(head), body)
+                self.channel.send(b"d", *self.run(values.decode(head), body))
 
     def interrupt(self, _: int, frame: FrameType | None) -> None:
         # The host repeats the signal, so one that comes at a bad moment can be passed over.
@@ -89,7 +91,8 @@ class Runner:
         answer: str = request.wait()
         return answer
 
-    def run(self, script: dict[str, Any], context: bytes) -> None:
+    def run(self, script: dict[str, Any], context: bytes) -> tuple[bytes, bytes]:
+        """Returns the head and the body of Done."""
         self.began = False
         body, report = b"", None
         try:
@@ -104,7 +107,7 @@ class Runner:
             report = errors.explain(error, self.limits)
         if os.getpid() != self.door.pid:
             os._exit(1 if report else 0)  # The script forked, and this is the child.
-        self.finish(script, body, report)
+        return self.finish(script, report), body
 
     def attempt(self, script: dict[str, Any], context: bytes) -> tuple[bytes, Report | None]:
         self.scripts += 1
@@ -153,7 +156,7 @@ class Runner:
             if steps := eval(program.code, scope):
                 self.wait(steps)
             value = scope.pop(source.VALUE, None)
-            while value is not None and inspect.isawaitable(value):
+            while hasattr(type(value), "__await__"):
                 value = self.wait(value)
         except SystemExit as stop:
             if stop.code not in (None, 0):
@@ -204,29 +207,29 @@ class Runner:
         before, self.cpu = self.cpu, used.ru_utime + used.ru_stime
         return {"cpuMs": (self.cpu - before) * 1000, "memoryMb": used.ru_maxrss / RSS_PER_MB}
 
-    def finish(self, script: dict[str, Any], body: bytes, report: Report | None) -> None:
+    def finish(self, script: dict[str, Any], report: Report | None) -> bytes:
         with self.channel.writing:
             self.door.open = False
         self.cancel_tasks()
         self.channel.abandon((ENDED, b""))
         self.door.dropped = None
-        if not script.get("session"):
-            self.flush_files()
+        if self.limits["write"] and not script.get("session"):
+            flush_files()
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
         end = {"began": self.began, "error": report, "clock": replay.clock.report(), "images": values.shown}
         head = values.encode({**end, **self.usage()})
         values.shown.clear()
-        self.channel.send(b"d", head, body)
+        return head
 
-    def flush_files(self) -> None:
-        """Flushes the files that the script left open in granted folders, as Python does when it exits."""
-        if self.limits["write"]:
-            for candidate in gc.get_objects():
-                if type(candidate) in BUFFERED:
-                    with contextlib.suppress(Exception):
-                        candidate.flush()
+
+def flush_files() -> None:
+    """Flushes the files that a script left open in granted folders, as Python does when it exits."""
+    for candidate in gc.get_objects():
+        if type(candidate) in BUFFERED:
+            with contextlib.suppress(Exception):
+                candidate.flush()
 
 
 def try_walls(probe: dict[str, Any]) -> dict[str, bool]:

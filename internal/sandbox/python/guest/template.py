@@ -25,6 +25,8 @@ REQUEST = struct.Struct("<cI")
 REPLY = struct.Struct("<II")
 # Each of these takes longer to import than a short script takes to run.
 PRELOADED = ("base64", "concurrent.futures.thread", "csv", "dataclasses", "decimal", "urllib.parse")
+# Python rewrites code that has run a few times, which in a fork would copy its pages.
+REHEARSALS = 20
 
 
 class Template:
@@ -71,9 +73,12 @@ class Template:
             self.control.detach()
             for end, place in zip(ends, (SOCKET, 1, 2), strict=True):
                 os.dup2(end, place, inheritable=place != SOCKET)
-            scratch = self.walls.enter(f"{self.scratch}/{guest}", keep=SOCKET)
+                os.close(end)
+            scratch = self.walls.enter(f"{self.scratch}/{guest}")
+            if not self.walls.mount:
+                self.runner.settle_in(scratch)
             os.write(SOCKET, struct.pack("<I", os.getpid()))
-            self.runner.serve(scratch)
+            self.runner.serve()
         except BaseException as error:
             os.write(2, f"{type(error).__name__}: {error}".encode(errors="replace"))
         finally:
@@ -108,7 +113,7 @@ class Template:
 def main() -> NoReturn:
     # The first two are the current folder and this package's.
     del sys.path[:2]
-    os.environ.pop("PYTHONPATH", None)
+    del os.environ["PYTHONPATH"], os.environ["LD_BIND_NOW"]
     control = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, SOCKET)
     (size,) = struct.unpack("<I", control.recv(4, socket.MSG_WAITALL))
     settings = json.loads(control.recv(size, socket.MSG_WAITALL))
@@ -117,10 +122,12 @@ def main() -> NoReturn:
     replay.install()
     library.install(settings["limits"])
     template = Template(control, settings)
-    template.runner.rehearse()
-    # A collection would write to every object, and so copy the pages that forks share.
-    gc.collect()
+    if template.walls.mount:
+        template.runner.settle_in(template.walls.mount["path"])
+    # A collection in a fork would write to every object, and so copy the pages that forks share.
     gc.freeze()
+    for _ in range(REHEARSALS):
+        template.runner.rehearse()
     try:
         control.sendall(REPLY.pack(0, 0))
         template.serve()

@@ -9,6 +9,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Mapping, MappingView, Set
+from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from typing import Any
 
 from .errors import NotAwaitedError
@@ -142,19 +143,20 @@ def key_of(key: Any) -> Any:
     return plain if plain is None or isinstance(plain, str | int | float) else str(key)
 
 
-ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=simplify)
+# JSONEncoder builds this anew for each value. Without its record of parents, a cycle is a RecursionError.
+make_chunks = c_make_encoder(None, simplify, encode_basestring, None, ":", ",", False, False, False)
 DECODER = json.JSONDecoder()
 
 
 def encode(value: Any) -> bytes:
     try:
-        text = ENCODER.encode(value)
+        chunks = make_chunks(value, 0)
     except NotAwaitedError:
         raise
-    except (TypeError, ValueError):
-        text = ENCODER.encode(clean(value, set()))
+    except (TypeError, ValueError, RecursionError):
+        chunks = make_chunks(clean(value, set()), 0)
     # A lone surrogate comes out as its JSON escape.
-    return text.encode(errors="backslashreplace")
+    return "".join(chunks).encode(errors="backslashreplace")
 
 
 def decode(data: bytes) -> Any:

@@ -2,11 +2,11 @@
 
 import binascii
 import ctypes
+import fcntl
 import os
 import resource
 import signal
 import struct
-from os import fork
 from typing import Any
 
 CLONE_NEWNS, CLONE_NEWPID = 0x00020000, 0x20000000
@@ -14,75 +14,117 @@ PR_SET_PDEATHSIG = 1
 SECCOMP_SET_MODE_FILTER = 1
 LANDLOCK_RULE_PATH_BENEATH = 1
 CAPABILITY_VERSION_3 = 0x20080522
+AT_FDCWD = -100
+
+# A fork's three ends arrive from this descriptor on, and are moved before it is confined.
+FIRST_FREE = 4
+SCRATCH, RULESET = FIRST_FREE, FIRST_FREE + 1
+# os.closerange takes milliseconds over the whole range, where it lacks close_range.
+SWEPT_DESCRIPTORS = 64
+
+
+Call = tuple[str, tuple[object, ...]]
+"""A system call's name, and its number and arguments as ctypes takes them."""
 
 
 class Walls:
-    """The plan, made ready in the template so that each fork does little."""
+    """The plan, made ready in the template: each page of memory that a fork touches must be copied."""
 
     def __init__(self, plan: dict[str, Any]) -> None:
         self.plan = plan
         self.mount = plan.get("mount")
-        self.landlock = plan.get("landlock")
-        self.filter = binascii.a2b_base64(plan.get("filter") or "")
-        self.calls: dict[str, int] = plan.get("calls") or {}
-        self.library = ctypes.CDLL(None, use_errno=True)
+        self.library = ctypes.PyDLL(None, use_errno=True)
         self.syscall = self.library.syscall
-        self.rules = []
-        for rule in self.landlock["paths"] if self.landlock else ():
-            self.rules.append(struct.pack("=Qi", rule["rights"], os.open(rule["path"], os.O_PATH)))
+        # os.fork would go on to reset locks and threads, of which the template has none in use.
+        self.plain_fork = self.library.fork
+        self.filter = ctypes.create_string_buffer(binascii.a2b_base64(plan.get("filter") or ""))
+        self.pid_places = []
+        # Each list is one stage of a fork's way in.
+        self.before_fork: list[Call] = []
+        self.after_fork: list[Call] = []
+        self.mounting: list[Call] = []
+        self.confining: list[Call] = []
+        self.last_descriptor = 0
+        # A package's start-up code may have left files open.
+        os.closerange(FIRST_FREE, self.mount["namespace"] if self.mount else SWEPT_DESCRIPTORS)
+        if self.mount:
+            self.plan_namespaces(self.mount)
+        if landlock := plan.get("landlock"):
+            self.plan_landlock(landlock)
+        if plan.get("filter"):
+            words = memoryview(self.filter.raw[:-1]).cast("I")
+            self.pid_places = [4 * n for n, word in enumerate(words) if word == plan["pid"]]
+            program = struct.pack("HP", len(words) // 2, ctypes.addressof(self.filter))
+            self.confining += [
+                self.call("capset", struct.pack("Ii", CAPABILITY_VERSION_3, 0), bytes(24)),
+                self.call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
+                self.call("seccomp", SECCOMP_SET_MODE_FILTER, 0, program),
+            ]
 
-    def call(self, name: str, *arguments: object) -> int:
-        widened = [ctypes.c_long(a) if isinstance(a, int) else a for a in arguments]
-        result: int = self.syscall(self.calls[name], *widened)
-        if result < 0:
-            code = ctypes.get_errno()
-            raise OSError(code, f"{name}: {os.strerror(code)}")
-        return result
+    def call(self, name: str, *arguments: int | bytes) -> Call:
+        numbered = (self.plan["calls"][name], *arguments)
+        return name, tuple(ctypes.c_long(a) if isinstance(a, int) else a for a in numbered)
+
+    def plan_namespaces(self, mount: dict[str, Any]) -> None:
+        self.before_fork.append(self.call("unshare", CLONE_NEWPID))
+        self.after_fork.append(self.call("setns", mount["namespace"], CLONE_NEWPID))
+        self.mounting += [
+            self.call("unshare", CLONE_NEWNS),
+            self.call("mount", b"tmpfs", mount["path"].encode(), b"tmpfs", mount["flags"], mount["options"].encode()),
+            self.call("close", mount["namespace"]),
+        ]
+
+    def plan_landlock(self, landlock: dict[str, Any]) -> None:
+        """Relies on descriptors being given out lowest first: a fork opens its scratch folder, then its ruleset."""
+        handled = struct.pack("3Q", *landlock["handled"])
+        rules = [(landlock["scratch"], SCRATCH)]
+        for rule in landlock["paths"]:
+            opened = os.open(rule["path"], os.O_PATH)
+            self.last_descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, FIRST_FREE + 3)
+            os.close(opened)
+            rules.append((rule["rights"], self.last_descriptor))
+        self.confining += [
+            self.call("openat", AT_FDCWD, b".", os.O_PATH, 0),
+            self.call("landlock_create_ruleset", handled, len(handled), 0),
+            *(
+                self.call("landlock_add_rule", RULESET, LANDLOCK_RULE_PATH_BENEATH, struct.pack("=Qi", *rule), 0)
+                for rule in rules
+            ),
+            self.call("landlock_restrict_self", RULESET, 0),
+        ]
+
+    def make(self, calls: list[Call]) -> None:
+        for name, arguments in calls:
+            if self.syscall(*arguments) < 0:
+                raise last_error(name)
 
     def fork(self) -> int:
         """Forks, into a new PID namespace if the plan has namespaces."""
-        if not self.mount:
-            return fork()
-        self.call("unshare", CLONE_NEWPID)
-        pid = -1
-        try:
-            pid = fork()
-        finally:
-            if pid != 0:
-                self.call("setns", self.mount["namespace"], CLONE_NEWPID)
+        self.make(self.before_fork)
+        pid: int = self.plain_fork()
+        if pid != 0:
+            failure = last_error("fork") if pid < 0 else None
+            self.make(self.after_fork)
+            if failure:
+                raise failure
         return pid
 
-    def enter(self, scratch: str, keep: int) -> str:
-        """Confines this fork, closes the descriptors above keep, and returns its scratch folder."""
+    def enter(self, scratch: str) -> str:
+        """Confines this fork, which has nothing of its own open from FIRST_FREE on, and returns its scratch folder."""
         os.setpgid(0, 0)
+        self.make(self.mounting)
         if self.mount:
             scratch = self.mount["path"]
-            self.call("unshare", CLONE_NEWNS)
-            options = self.mount["options"].encode()
-            self.call("mount", b"tmpfs", scratch.encode(), b"tmpfs", self.mount["flags"], options)
         os.chdir(scratch)
-        if self.landlock:
-            self.apply_landlock()
-        if self.filter:
-            self.call("capset", struct.pack("Ii", CAPABILITY_VERSION_3, 0), bytes(24))
-            self.call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        for place in self.pid_places:
+            struct.pack_into("I", self.filter, place, os.getpid())
+        self.make(self.confining)
         if profile := self.plan.get("profile"):
             self.apply_seatbelt(profile, scratch)
-        self.close_above(keep)
+        os.closerange(FIRST_FREE, self.last_descriptor + 1)
         for which, limit in self.plan["rlimits"]:
             resource.setrlimit(which, (limit, limit))
-        if self.filter:
-            self.apply_seccomp()
         return scratch
-
-    def apply_landlock(self) -> None:
-        assert self.landlock
-        handled = struct.pack("3Q", *self.landlock["handled"])
-        ruleset = self.call("landlock_create_ruleset", handled, len(handled), 0)
-        scratch = struct.pack("=Qi", self.landlock["scratch"], os.open(".", os.O_PATH))
-        for rule in (*self.rules, scratch):
-            self.call("landlock_add_rule", ruleset, LANDLOCK_RULE_PATH_BENEATH, rule, 0)
-        self.call("landlock_restrict_self", ruleset, 0)
 
     def apply_seatbelt(self, profile: str, scratch: str) -> None:
         parameters = (ctypes.c_char_p * 3)(b"SCRATCH", os.fsencode(scratch), None)
@@ -91,14 +133,7 @@ class Walls:
         if init(profile.encode(), ctypes.c_uint64(0), parameters, ctypes.byref(problem)) != 0:
             raise OSError(f"Seatbelt: {problem.value!r}")
 
-    def close_above(self, keep: int) -> None:
-        # Descriptors are given out lowest first, so a new one is above all but the namespace's.
-        # os.closerange over the whole range takes milliseconds where it lacks close_range.
-        os.closerange(keep + 1, max(os.dup(0), len(self.rules) + 16) + 1)
-        if self.mount:
-            os.closerange(self.mount["namespace"], self.mount["namespace"] + 1)
 
-    def apply_seccomp(self) -> None:
-        program = self.filter.replace(struct.pack("I", self.plan["pid"]), struct.pack("I", os.getpid()))
-        address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
-        self.call("seccomp", SECCOMP_SET_MODE_FILTER, 0, struct.pack("HP", len(program) // 8, address))
+def last_error(name: str) -> OSError:
+    code = ctypes.get_errno()
+    return OSError(code, f"{name}: {os.strerror(code)}")
