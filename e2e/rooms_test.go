@@ -22,6 +22,7 @@ var rows = [][]string{
 	{"memory"},
 	{"broker"},
 	{"upstream"},
+	{"upstream/oauth"},
 	{"sandbox"},
 	{"sandbox/python", "sandbox/javascript"},
 	{"sandbox/jail"},

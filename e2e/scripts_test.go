@@ -20,7 +20,7 @@ func TestLanguageIsToldFromTheCode(t *testing.T) {
 		"tools.demo.add({ a: 1, b: 2 })":    `{"sum":3}`,
 		"[1, 2].map((n) => n * 2)":          `[2,4]`,
 		"console.log('x')":                  `null`,
-		"'const x => y'.split()":            `["const","x","=>","y"]`,
+		"'const x === y'.split()":           `["const","x","===","y"]`,
 		"x = 1 # let y = null\nx":           `1`,
 		"do {} while (0)":                   `null`,
 		"void 0":                            `null`,

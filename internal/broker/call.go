@@ -49,8 +49,8 @@ func (d *Door) make(c *call) {
 	d.send(c, tool, source, by, approvals)
 }
 
-// resolve finds a tool. It waits for a server that is not ready if the tool is
-// to be called, or is not among those that the server is known to have.
+// resolve finds a tool. It waits for the server if that is not ready to be
+// called, or is not known to have the tool, as its list may be changing.
 func (d *Door) resolve(ctx context.Context, language run.Language, serverName, toolName string, toCall bool) (*run.Tool, *view, *run.Error) {
 	v, visible := d.broker.view(), d.broker.Visible(d.Scope)
 	server, failure := v.Server(serverName)
@@ -59,8 +59,9 @@ func (d *Door) resolve(ctx context.Context, language run.Language, serverName, t
 	}
 	tool, failure := v.ResolveIn(language, serverName, toolName, visible)
 	// Another process may have changed a skill.
-	if server.State == run.ServerReady && server.Name != run.SkillServer || failure == nil && (!toCall || !visible(tool)) {
-		return tool, v, failure
+	current := server.State == run.ServerReady && server.Name != run.SkillServer
+	if failure == nil && (current || !toCall || !visible(tool)) {
+		return tool, v, nil
 	}
 	resume := d.Host.Pause()
 	_ = v.sources[server.Name].Await(ctx, server.Name) // A server that failed says so in its state.

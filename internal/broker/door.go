@@ -151,9 +151,13 @@ func (c *caller) Check(ctx context.Context, names []run.Name) *run.Error {
 		// It passed once, and its replay needs no tool.
 		return nil
 	}
+	// A script may call a skill that it saves itself.
+	savesSkills := slices.ContainsFunc(names, func(name run.Name) bool {
+		return name.Server == run.BuiltinServer && (name.Tool == "save_skill" || name.Tool == "saveSkill")
+	})
 	for _, name := range names {
 		var failure *run.Error
-		if name.Tool == "" {
+		if name.Tool == "" || savesSkills && name.Server == run.SkillServer {
 			_, failure = d.broker.view().Server(name.Server)
 		} else {
 			_, _, failure = d.resolve(ctx, c.language, name.Server, name.Tool, false)

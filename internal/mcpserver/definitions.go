@@ -52,6 +52,6 @@ var getResult = &mcp.Tool{
 		"offset":{"type":"integer"},
 		"limit":{"type":"integer"},
 		"max_tokens":{"type":"integer"},
-		"from":{"type":"string","enum":["value","stdout","stderr"]}},"required":["id"]}`),
+		"from":{"type":"string","enum":["value","stdout","stderr","error"]}},"required":["id"]}`),
 	Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
 }

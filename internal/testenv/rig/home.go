@@ -41,7 +41,7 @@ func New(t testing.TB, settings ...Object) *Home {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &Home{T: t, Dir: dir, Env: []string{"GLOVEBOX_HOME=" + filepath.Join(dir, "home")}}
+	h := &Home{T: t, Dir: dir, Env: []string{"GLOVEBOX_HOME=" + filepath.Join(dir, "home"), "GLOVEBOX_KEYRING=off"}}
 	// The cache is the user's own, so that Python is unpacked once for all tests.
 	for _, name := range []string{"PATH", "HOME", "XDG_CACHE_HOME", "LocalAppData", "SystemRoot", "TEMP", "GOCOVERDIR"} {
 		if value, set := os.LookupEnv(name); set {
