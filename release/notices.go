@@ -1,0 +1,154 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+const pythonModule = "github.com/kluctl/go-embed-python"
+
+// notices are licence texts, by what each covers.
+type notices struct {
+	texts map[string]string
+	// folders are those of the modules in the binary.
+	folders map[string]string
+}
+
+func (n *notices) add(title, text string) {
+	if n.texts == nil {
+		n.texts = map[string]string{}
+	}
+	n.texts[title] = text
+}
+
+func (n *notices) addFile(title, path string) error {
+	text, err := os.ReadFile(path)
+	n.add(title, string(text))
+	return err
+}
+
+func (n *notices) text() []byte {
+	var text bytes.Buffer
+	text.WriteString("The glovebox binary holds the work of others, under the licences below. Not every system's binary holds all of it.\n")
+	for _, title := range slices.Sorted(maps.Keys(n.texts)) {
+		rule := strings.Repeat("=", 80)
+		fmt.Fprintf(&text, "\n%s\n%s\n%[1]s\n\n%[3]s\n", rule, title, strings.TrimSpace(n.texts[title]))
+	}
+	return text.Bytes()
+}
+
+// addModules adds Go's own licence, and each one that lies between a package
+// in the binary and the root of its module. A module with none is an error.
+func (n *notices) addModules() error {
+	root, err := output(exec.Command("go", "env", "GOROOT"))
+	if err != nil {
+		return err
+	}
+	if err := n.addFile("The Go standard library", filepath.Join(strings.TrimSpace(root), "LICENSE")); err != nil {
+		return err
+	}
+	n.folders = map[string]string{}
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}\t{{.Version}}\t{{.Dir}}\t{{$.Dir}}{{end}}{{end}}", program)
+		list.Env = append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0")
+		packages, err := output(list)
+		if err != nil {
+			return err
+		}
+		for line := range strings.Lines(packages) {
+			fields := strings.Split(strings.TrimSpace(line), "\t")
+			n.folders[fields[0]] = fields[2]
+			if err := n.addPackage(fields[0]+" "+fields[1], fields[2], fields[3]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|copyright|notice|patents|attrib|unlicense)`)
+
+func (n *notices) addPackage(module, root, folder string) error {
+	found := false
+	for ; len(folder) >= len(root); folder = filepath.Dir(folder) {
+		entries, err := os.ReadDir(folder)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if path := filepath.Join(folder, entry.Name()); !entry.IsDir() && licenceName.MatchString(entry.Name()) && filepath.Ext(path) != ".go" {
+				found = true
+				if err := n.addFile(module+": "+filepath.ToSlash(path[len(root)+1:]), path); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if !found {
+		return fmt.Errorf("%s has no licence file", module)
+	}
+	return nil
+}
+
+// addEmbedded adds the licences of what modules carry as data without them, from the projects' own repositories.
+func (n *notices) addEmbedded() error {
+	versions, err := os.ReadFile(filepath.Join(n.folders[pythonModule], "python", "internal", "data", "PYTHON_VERSION"))
+	version := regexp.MustCompile(`PYTHON_VERSION="(.+)"\s+PYTHON_STANDALONE_VERSION="(.+)"`).FindStringSubmatch(string(versions))
+	if version == nil {
+		return fmt.Errorf("%s does not say which Python it holds: %w", pythonModule, err)
+	}
+	for _, from := range []struct {
+		title, repository, tag string
+		files                  []string
+	}{
+		{"CPython, and the code that it incorporates", "python/cpython", "v" + version[1], []string{"LICENSE", "Doc/license.rst"}},
+		{"Libraries in the CPython build", "astral-sh/python-build-standalone", version[2], []string{"LICENSE*"}},
+		{"Zstandard, in the CPython build", "facebook/zstd", "v1.5.7", []string{"LICENSE"}},
+		{"The tokenizer's vocabulary", "openai/tiktoken", "0.9.0", []string{"LICENSE"}},
+	} {
+		if err := n.addRepository(from.title, from.repository, from.tag, from.files); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addRepository downloads only the files that fit some globs. A glob that fits none is an error.
+func (n *notices) addRepository(title, repository, tag string, globs []string) error {
+	clone, err := os.MkdirTemp("", "licences")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(clone)
+	address := "https://github.com/" + repository
+	if _, err := output(exec.Command("git", "clone", "--bare", "--depth=1", "--filter=blob:none", "--branch="+tag, address, clone)); err != nil {
+		return err
+	}
+	listing, err := output(exec.Command("git", "--git-dir", clone, "ls-tree", "-r", "--name-only", "HEAD"))
+	if err != nil {
+		return err
+	}
+	for _, glob := range globs {
+		names := slices.DeleteFunc(strings.Split(listing, "\n"), func(name string) bool { return !run.Match(glob, name) })
+		if len(names) == 0 {
+			return fmt.Errorf("%s has no %s at %s", address, glob, tag)
+		}
+		for _, name := range names {
+			text, err := output(exec.Command("git", "--git-dir", clone, "show", "HEAD:"+name))
+			if err != nil {
+				return err
+			}
+			n.add(fmt.Sprintf("%s (%s %s): %s", title, address, tag, name), text)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/testenv"
+)
+
+func TestEveryModuleInTheBinaryHasALicence(t *testing.T) {
+	t.Chdir(testenv.Root())
+	var all notices
+	if err := all.addModules(); err != nil {
+		t.Fatal(err)
+	}
+	// One module is in the Windows binary alone.
+	for _, want := range []string{"The Go Authors", "LICENSE-LIBQUICKJS", "Fabrice Bellard", "LICENSE-SQLITE", "mousetrap", pythonModule} {
+		if !strings.Contains(string(all.text()), want) {
+			t.Errorf("the notices lack %q", want)
+		}
+	}
+}
+
+func TestAModuleWithNoLicenceStopsARelease(t *testing.T) {
+	root := t.TempDir()
+	if err := os.WriteFile(filepath.Join(root, "license.go"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := new(notices).addPackage("example.com/bare v1.0.0", root, root); err == nil {
+		t.Fatal("it was let through")
+	}
+}
