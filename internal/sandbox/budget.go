@@ -38,9 +38,9 @@ func newBudget(limits config.Limits, runtime runtimeName) budget {
 	return b
 }
 
-func (b budget) policy(rights Rights, children bool) jail.Policy {
+func (b budget) policy(rights Rights, writable []string, children bool) jail.Policy {
 	return jail.Policy{
-		Read: rights.Read, Write: rights.Write, Children: children,
+		Read: rights.Read, Write: rights.Write, Tainted: writable, Children: children,
 		DataBytes: b.dataBytes, DiskBytes: b.diskBytes, OpenFiles: b.openFiles,
 	}
 }

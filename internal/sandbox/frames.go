@@ -139,12 +139,13 @@ func (e *execution) reply(id uint32, tool string, result run.Result) {
 	e.send(wire.Frame{Type: wire.Result, ID: id, Head: head}, result.Failure.Kind)
 }
 
-// send drops what comes after the script's end, so that it cannot reach the guest's next script.
+// send drops a result once the script is being stopped, so that it cannot go on
+// with the failures that stopping causes, and the next script cannot get them.
 func (e *execution) send(frame wire.Frame, kind run.Kind) {
 	b := e.guest.budget
 	var unsent int64
 	e.mu.Lock()
-	if !e.over && (e.cause == nil || frame.Type == wire.Checked) {
+	if !e.over && (e.cause == nil && e.ctx.Err() == nil || frame.Type == wire.Checked) {
 		if kind != "" && !slices.Contains(e.sentKinds, kind) {
 			e.sentKinds = append(e.sentKinds, kind)
 		}

@@ -66,11 +66,6 @@ func (b box) with(rights Rights) box {
 	return b
 }
 
-func (b box) in(t testing.TB) box {
-	b.t = t
-	return b
-}
-
 func (b box) guest(language run.Language) *Guest {
 	b.t.Helper()
 	guest, err := b.Guest(b.t.Context(), language, b.rights)

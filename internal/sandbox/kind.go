@@ -68,8 +68,13 @@ func (k *kind) start() (*Guest, *run.Error) {
 }
 
 func (k *kind) launch() (*Guest, error) {
-	walls, err := k.sandbox.chooseWalls(k.sandbox.options.Isolation)
+	options := k.sandbox.options
+	walls, err := k.sandbox.chooseWalls(options.Isolation)
 	if err != nil {
+		return nil, err
+	}
+	// A script in one language must not get at the other's runtime either.
+	if err := k.checkInstallation(slices.DeleteFunc([]string{options.Python, options.Node}, isEmbedded)); err != nil {
 		return nil, err
 	}
 	// The embedded engine has no way to start a process, so it never gets the right to.
@@ -79,7 +84,7 @@ func (k *kind) launch() (*Guest, error) {
 		return nil, err
 	}
 	defer ends.Close()
-	policy := guest.budget.policy(k.rights, children)
+	policy := guest.budget.policy(k.rights, options.Writable, children)
 	if k.runtime == pythonRuntime {
 		err = k.forkPython(guest, walls, policy, ends)
 	} else {
@@ -119,7 +124,9 @@ func (k *kind) liveTemplate(walls jail.Walls, policy jail.Policy) (*python.Templ
 	}
 	s := k.sandbox
 	interpreter, err := unlessDone(s.closing, func() (*python.Interpreter, error) {
-		return s.interpreter.get(func() (*python.Interpreter, error) { return python.Find(s.options.Python, s.options.Paths.Cache) })
+		return s.interpreter.get(func() (*python.Interpreter, error) {
+			return python.Find(s.options.Python, s.options.Paths.Cache, s.options.Log)
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -175,10 +182,10 @@ func environment() []string {
 
 // checkInstallation refuses a runtime that scripts could change, since the host runs it outside the walls too.
 func (k *kind) checkInstallation(paths []string) error {
-	for _, grant := range k.rights.Write {
+	for _, grant := range slices.Concat(k.rights.Write, k.sandbox.options.Writable) {
 		for _, path := range paths {
 			if jail.Within(grant, path) || jail.Within(resolve(grant), resolve(path)) || jail.Within(resolve(path), resolve(grant)) {
-				return run.Errorf(run.Internal, "files.write grants %s, through which a script could change %s at %s", grant, k.runtime, path).
+				return run.Errorf(run.Internal, "files.write grants %s, through which a script could change the runtime at %s", grant, path).
 					WithHint("Grant a folder that does not overlap it, or keep the runtime elsewhere.")
 			}
 		}
@@ -226,6 +233,16 @@ func (k *kind) explain(err error) *run.Error {
 			k.sandbox.options.Paths.Cache)
 	}
 	return failure.WithHint("Run glovebox doctor.")
+}
+
+// rest ends a template that has no forks, and reports whether there is none now. No guest may be starting.
+func (k *kind) rest() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.template != nil && k.template.Idle() && k.sandbox.spawn(k.template.Close) {
+		k.template = nil
+	}
+	return k.template == nil
 }
 
 func (k *kind) close() {

@@ -15,6 +15,8 @@ const (
 	settleDelay = 2 * time.Millisecond
 	// surplusLife is how long the guests of a burst are kept for the next one.
 	surplusLife = 10 * time.Second
+	// idleLife is how long a pool that was not warmed keeps any process.
+	idleLife = 5 * time.Minute
 )
 
 // pool keeps the ready guests of one kind.
@@ -28,11 +30,11 @@ type pool struct {
 	// starting and cleaning count the guests that will soon be ready.
 	starting, cleaning int
 	// spares is how many guests to keep ready. It stays 0 for a command that runs one script.
-	spares int
-	taken  bool
+	spares        int
+	taken, warmed bool
 	// failing stops starts that nobody waits for, until one has succeeded.
-	failing      bool
-	refill, trim *time.Timer
+	failing            bool
+	refill, trim, idle *time.Timer
 }
 
 type delivery struct {
@@ -52,14 +54,15 @@ func newPool(k *kind) *pool {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refill, p.trim = locked(p.fill), locked(p.dropSurplus)
+	p.refill, p.trim, p.idle = locked(p.fill), locked(p.dropSurplus), locked(p.rest)
+	p.idle.Reset(idleLife)
 	return p
 }
 
 func (p *pool) warm() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.spares = p.kind.spares()
+	p.spares, p.warmed = p.kind.spares(), true
 	p.fill()
 }
 
@@ -70,6 +73,7 @@ func (p *pool) take(ctx context.Context) (*Guest, *run.Error) {
 	}
 	p.taken = true
 	p.trim.Reset(surplusLife)
+	p.idle.Reset(idleLife)
 	for len(p.ready) > 0 {
 		// The one that was used last has the warmest caches.
 		guest := p.ready[len(p.ready)-1]
@@ -177,6 +181,17 @@ func (p *pool) dropSurplus() {
 		p.kind.sandbox.spawn(guest.retire)
 	}
 	p.ready = slices.Delete(p.ready, 0, surplus)
+}
+
+// rest ends the processes of a pool that is out of use: its guests, and in a later round its template.
+func (p *pool) rest() {
+	if p.warmed || p.kind.sandbox.closing.Err() != nil {
+		return
+	}
+	p.spares, p.taken = 0, false
+	if p.dropSurplus(); p.starting > 0 || !p.kind.rest() {
+		p.idle.Reset(surplusLife)
+	}
 }
 
 func closedError() *run.Error { return run.Errorf(run.Interrupted, "Glovebox is shutting down") }

@@ -147,3 +147,21 @@ func TestMixedRunsLeaveNothingBehind(t *testing.T) {
 		t.Errorf("cgroups are left: %v", left)
 	}
 }
+
+func TestAPoolThatIsOutOfUseRests(t *testing.T) {
+	b := newBox(t)
+	b.py("1").is("1")
+	guest := b.session(run.Python)
+	template, p := must(strconv.Atoi(statOf(pidOf(guest))[1])), guest.kind.pool
+	rest := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.rest()
+		return !isRunning(template)
+	}
+	rest()
+	next(t, guest, "1").is("1")
+	guest.Release(false)
+	eventually(t, "the template has ended", rest)
+	b.py("1").is("1")
+}

@@ -39,7 +39,7 @@ func TestYourOwnPython(t *testing.T) {
 		b.py(code).is("42")
 	}
 	wallsHold(b)
-	if _, err := b.Guest(t.Context(), run.Python, Rights{Write: []string{project}}); err == nil || !strings.Contains(err.Error(), "could change Python") {
+	if _, err := b.Guest(t.Context(), run.Python, Rights{Write: []string{project}}); err == nil || !strings.Contains(err.Error(), "could change the runtime") {
 		t.Errorf("with the interpreter in a writable folder: %v", err)
 	}
 }
@@ -104,7 +104,8 @@ const regressionScript = `import importlib, io, json, sys, unittest
 class Result(unittest.TestResult):
     def startTest(self, test): results[test.id()] = 'passed'
     def addSkip(self, test, why): results[test.id()] = 'skipped'
-    def addFailure(self, test, error): results[test.id()] = f'failed: {error[1]!r:.200}'
+    def addFailure(self, test, error):
+        if not results.get(test.id(), '').startswith('failed'): results[test.id()] = f'failed: {error[1]!r:.200}'
     addError = addFailure
     def addSubTest(self, test, part, error):
         if error: self.addFailure(test, error)

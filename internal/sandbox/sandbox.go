@@ -39,6 +39,9 @@ type Options struct {
 	Python, Node, Isolation string
 	Limits                  config.Limits
 	Paths                   config.Paths
+	// Writable are the folders that any of the tenant's scripts may write, whatever one
+	// guest's rights. No link in them is followed to a grant, and no runtime may lie in them.
+	Writable []string
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -112,11 +115,13 @@ func (s *Sandbox) runtimesFor(language run.Language) []runtimeName {
 	switch {
 	case language == run.Python:
 		return []runtimeName{pythonRuntime}
-	case s.options.Node == "" || s.options.Node == config.Embedded:
+	case isEmbedded(s.options.Node):
 		return []runtimeName{embeddedRuntime}
 	}
 	return []runtimeName{nodeRuntime, embeddedRuntime}
 }
+
+func isEmbedded(setting string) bool { return setting == "" || setting == config.Embedded }
 
 func (s *Sandbox) pool(runtime runtimeName, rights Rights) *pool {
 	key := fmt.Sprintf("%s %q %q %t", runtime, rights.Read, rights.Write, rights.Children)

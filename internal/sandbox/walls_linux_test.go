@@ -284,6 +284,16 @@ func TestGuestsCannotReachEachOthersFiles(t *testing.T) {
 	}
 }
 
+func TestAScriptCannotDivertALaterGrant(t *testing.T) {
+	c := makeCanaries(t)
+	inner := c.Writable + "/inner"
+	b := newBox(t, func(o *Options) { o.Writable = []string{c.Writable} })
+	b.with(Rights{Write: []string{c.Writable}}).py("import os\nos.symlink($1, $2)", c.Readable, inner).value()
+	for _, rights := range []Rights{{Read: []string{inner}}, {Write: []string{c.Writable, inner}}} {
+		b.with(rights).py("open($1)", c.Readable+"/file").fails(run.Runtime)
+	}
+}
+
 func pidOf(guest *Guest) int { return guest.process.ID() }
 
 func readProc(pid int, name string) string {

@@ -14,18 +14,20 @@ const (
 	frozenInterval = 250 * time.Millisecond
 	// cpuSlack is how far a guest may run ahead of its share, or save it up. The kernel counts in steps of 10 ms.
 	cpuSlack = 30 * time.Millisecond
+	// encloseAfter is the processor time from which a guest is worth a cgroup, which costs more than a short script does.
+	encloseAfter = 20 * time.Millisecond
 	// diskEffort keeps the measuring of a large scratch folder to about a fifth of the time.
 	diskEffort = 4
 )
 
 // watcher holds a running script to the limits that rlimits do not cover. It
-// needs no cgroup, but moves a script that lasts into one where it may.
+// needs no cgroup, but moves a script that works hard into one where it may.
 type watcher struct {
 	execution *execution
 	timer     *time.Timer
 
-	mu       sync.Mutex
-	finished bool
+	mu                  sync.Mutex
+	finished, enclosing bool
 	// last is the latest measure, taken at lastAt. first is the CPU time at the first.
 	last   jail.Usage
 	lastAt time.Time
@@ -55,6 +57,9 @@ func (w *watcher) look() {
 	}
 	if w.lastAt.IsZero() {
 		w.first, w.last, w.lastAt = usage.CPU, usage, now
+	}
+	if usage.CPU >= encloseAfter && !w.enclosing {
+		w.enclosing = true
 		go g.enclose()
 	}
 	switch {

@@ -28,6 +28,9 @@ type Policy struct {
 	// Read and Write are host paths, which keep their names inside. The
 	// system's libraries need not be listed.
 	Read, Write []string
+	// Tainted are other folders that scripts may have written. As with Write, a
+	// path that leads through a link in one of them is left out.
+	Tainted []string
 	// Children allows child processes.
 	Children bool
 	// DataBytes bounds each process's private writable mappings.

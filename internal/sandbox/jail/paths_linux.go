@@ -1,8 +1,8 @@
 package jail
 
 import (
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -40,9 +40,12 @@ func (p Policy) view() view {
 		read = append(read, programPaths...)
 	}
 	var all []grant
+	tainted := p.tainted()
 	for i, path := range slices.Concat(read, p.Write, []string{nullDevice}) {
-		if real, info := v.follow(path); info != nil {
-			all = append(all, grant{path: real, write: i >= len(read), dir: info.IsDir()})
+		r := follow(path)
+		if info, err := os.Stat(r.real); err == nil && !r.passesThrough(tainted) {
+			maps.Copy(v.links, r.links)
+			all = append(all, grant{path: r.real, write: i >= len(read), dir: info.IsDir()})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b grant) int { return strings.Compare(a.path, b.path) })
@@ -52,29 +55,4 @@ func (p Policy) view() view {
 		}
 	}
 	return v
-}
-
-// follow resolves path and notes the links on the way. It gives no FileInfo for a path that leads nowhere.
-func (v view) follow(path string) (real string, info os.FileInfo) {
-	const maxLinks = 40 // The kernel's own limit.
-	real, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(real, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil {
-			real = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return "", nil
-		}
-		v.links[next] = target
-		if filepath.IsAbs(target) {
-			real = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	info, _ = os.Stat(real)
-	return real, info
 }

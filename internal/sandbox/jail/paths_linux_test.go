@@ -9,7 +9,7 @@ import (
 )
 
 func TestAViewFollowsLinksAndDropsWhatIsCovered(t *testing.T) {
-	root, _ := view{links: map[string]string{}}.follow(t.TempDir())
+	root := follow(t.TempDir()).real
 	if err := errors.Join(
 		os.MkdirAll(root+"/read/write/read", 0o700), os.Mkdir(root+"/read-too", 0o700),
 		os.Symlink("read/../read-too", root+"/link"), os.Symlink(root+"/loop", root+"/loop"),

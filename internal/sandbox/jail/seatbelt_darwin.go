@@ -2,7 +2,6 @@ package jail
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -31,11 +30,12 @@ var systemPaths = []string{
 func profile(p Policy, program string) string {
 	var text strings.Builder
 	text.WriteString(seatbeltBase)
+	tainted := p.tainted()
 	permit := func(rights string, paths ...string) {
 		for _, path := range paths {
 			// Seatbelt matches the path that links lead to.
-			if real, err := filepath.EvalSymlinks(path); err == nil {
-				fmt.Fprintf(&text, "(allow %s (subpath \"%s\"))\n", rights, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(real))
+			if r := follow(path); r.real != "" && !r.passesThrough(tainted) {
+				fmt.Fprintf(&text, "(allow %s (subpath \"%s\"))\n", rights, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(r.real))
 			}
 		}
 	}

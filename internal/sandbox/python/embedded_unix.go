@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,19 +30,23 @@ var spare = []string{"bin/idle*", "bin/pip*", "bin/pydoc*", "bin/*-config", "lib
 func embeddedExecutable(home string) string { return filepath.Join(home, "bin", "python3") }
 
 // unpackEmbedded returns the folder of the built-in interpreter, for which the guest is then compiled.
-func unpackEmbedded(cache, guestFolder string) (string, error) {
+func unpackEmbedded(cache, guestFolder string, log *slog.Logger) (string, error) {
 	home := filepath.Join(cache, "python-"+embeddedBuild+"-"+runtime.GOARCH)
-	if err := makeOnce(home, unpackInto); err != nil {
+	err := makeOnce(home, func(draft string) error {
+		log.Info("unpacking Python, which takes some seconds and is done once", "folder", home)
+		return unpackInto(draft, guestFolder)
+	})
+	if err != nil {
 		return "", err
 	}
 	// This file is the last to be compiled.
 	if _, err := os.Stat(filepath.Join(guestFolder, guestPackage, "__pycache__", "walls.cpython-314.pyc")); err == nil {
 		return home, nil
 	}
-	return home, compileAll(home, guestFolder)
+	return home, compileAll(home, guestFolder, guestFolder)
 }
 
-func unpackInto(draft string) error {
+func unpackInto(draft, guestFolder string) error {
 	// Each file is inflated in memory, and a server should not keep those pages.
 	defer debug.FreeOSMemory()
 	defer os.Remove(draft + ".lock")
@@ -60,11 +65,11 @@ func unpackInto(draft string) error {
 		return err
 	}
 	// The build ships no bytecode, and guests cannot write any.
-	return compileAll(draft, filepath.Join(draft, "lib"))
+	return compileAll(draft, guestFolder, filepath.Join(draft, "lib"))
 }
 
 // compileAll compiles a folder with one interpreter for each processor, up to four.
-func compileAll(home, folder string) error {
+func compileAll(home, guestFolder, folder string) error {
 	var files []string
 	err := filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".py" {
@@ -82,8 +87,7 @@ func compileAll(home, folder string) error {
 		for i := worker; i < len(files); i += workers {
 			fmt.Fprintln(&list, files[i])
 		}
-		command := exec.Command(embeddedExecutable(home), "-I", "-S", "-B", "-m", "compileall", "-qq",
-			"--invalidation-mode", "unchecked-hash", "-i", "-")
+		command := exec.Command(embeddedExecutable(home), "-I", "-S", "-B", "-X", "utf8", filepath.Join(guestFolder, guestPackage, "precompile.py"))
 		command.Stdin = strings.NewReader(list.String())
 		go func() { failures <- command.Run() }()
 	}

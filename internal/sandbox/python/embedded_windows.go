@@ -1,9 +1,12 @@
 package python
 
-import "errors"
+import (
+	"errors"
+	"log/slog"
+)
 
 // Windows has no walls for Python, so its binary carries no interpreter.
 
 func embeddedExecutable(string) string { return "" }
 
-func unpackEmbedded(string, string) (string, error) { return "", errors.ErrUnsupported }
+func unpackEmbedded(string, string, *slog.Logger) (string, error) { return "", errors.ErrUnsupported }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,7 +49,7 @@ type Interpreter struct {
 }
 
 // Find prepares the interpreter that the python setting names, keeping what it unpacks in cache.
-func Find(setting, cache string) (*Interpreter, error) {
+func Find(setting, cache string, log *slog.Logger) (*Interpreter, error) {
 	guestFolder, err := unpackGuest(cache)
 	if err != nil {
 		return nil, cacheError(cache, err)
@@ -56,7 +57,7 @@ func Find(setting, cache string) (*Interpreter, error) {
 	if setting != "" && setting != config.Embedded {
 		return describe(setting, guestFolder)
 	}
-	home, err := unpackEmbedded(cache, guestFolder)
+	home, err := unpackEmbedded(cache, guestFolder, log)
 	if err != nil {
 		return nil, cacheError(cache, err)
 	}

@@ -193,6 +193,13 @@ func (t *Template) Fork(link *jail.Link, ends jail.Ends) (process *jail.Process,
 // Alive reports whether the template can still fork.
 func (t *Template) Alive() bool { return !t.link.HungUp() }
 
+// Idle reports whether the template has no forks.
+func (t *Template) Idle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.forks) == 0
+}
+
 // Close ends the template and its forks.
 func (t *Template) Close() {
 	t.link.Close()

@@ -29,7 +29,9 @@ Answer = tuple[bytes, bytes]
 class Channel:
     def __init__(self) -> None:
         self.writing = threading.RLock()
-        self.turn = threading.Condition(threading.Lock())
+        self.lock = threading.Lock()
+        self.turn = threading.Condition(self.lock)
+        self.followers = 0
         self.reading = False
         self.readable = select.poll()
         self.readable.register(SOCKET, select.POLLIN)
@@ -62,8 +64,9 @@ class Channel:
         while not arrivals:
             leads = False
             try:
-                with self.turn:
+                with self.lock:
                     if self.reading and not arrivals:
+                        self.followers += 1
                         self.turn.wait()
                     if arrivals or self.reading:
                         continue
@@ -75,12 +78,14 @@ class Channel:
                     self.hand_over()
 
     def hand_over(self) -> None:
-        with self.turn:
+        with self.lock:
             self.reading = False
-            self.turn.notify_all()
+            if self.followers:
+                self.followers = 0
+                self.turn.notify_all()
 
     def read_if_free(self) -> None:
-        with self.turn:
+        with self.lock:
             if self.reading:
                 return
             self.reading = True
@@ -142,7 +147,7 @@ class Channel:
         while self.pending:
             self.pending.popitem()[1](answer)
         if self.reading:
-            with self.turn:
+            with self.lock:
                 self.turn.notify_all()
 
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from . import values
 from .errors import ToolError
-from .tools import Door
+from .tools import Address, Door
 
 
 class Headers(dict[str, str]):
@@ -90,4 +90,4 @@ class Fetch:
         arguments: dict[str, object] = {"url": str(url), "method": method.upper(), "headers": sent}
         if body is not None:
             arguments["body_base64" if isinstance(body, bytes | bytearray | memoryview) else "body"] = body
-        return self._door.call({"server": "glovebox", "tool": "fetch"}, arguments, Response)
+        return self._door.call(Address("glovebox", "fetch"), arguments, Response)

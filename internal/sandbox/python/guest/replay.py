@@ -158,7 +158,8 @@ def now(cls: type[datetime.datetime], tz: datetime.tzinfo | None = None) -> date
 
 
 def utcnow(cls: type[datetime.datetime]) -> datetime.datetime:
-    return cls.fromtimestamp(seconds(), datetime.timezone.utc).replace(tzinfo=None)
+    at = datetime.datetime.fromtimestamp(seconds(), datetime.timezone.utc)
+    return cls(at.year, at.month, at.day, at.hour, at.minute, at.second, at.microsecond)
 
 
 def today(cls: type[datetime.date]) -> datetime.date:

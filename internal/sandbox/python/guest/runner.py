@@ -21,7 +21,7 @@ from . import errors, library, replay, source, values
 from .channel import HEADER, Channel, is_delicate
 from .errors import Report
 from .fetch import Fetch
-from .tools import PRELUDE, Door, Names, Request
+from .tools import PRELUDE, Address, Door, Names, Request
 
 ENDED = values.encode({"kind": "tool", "tool": "", "message": "the run that made this call has ended"})
 TRIVIAL = values.encode({"code": "n = 1 + 1\nn", "seed": "00" * 16})
@@ -87,7 +87,7 @@ class Runner:
             raise errors.Interrupt
 
     def ask(self, prompt: object = "", /) -> str:
-        request = Request(self.door, {"server": "glovebox", "tool": "ask"}, values.encode({"prompt": str(prompt)}), str)
+        request = Request(self.door, Address("glovebox", "ask"), values.encode({"prompt": str(prompt)}), str)
         answer: str = request.wait()
         return answer
 
@@ -149,7 +149,6 @@ class Runner:
 
     def evaluate(self, program: source.Program, session: bool, value_of: str | None) -> bytes:
         scope = vars(self.main)
-        earlier = set(self.door.unawaited)
         if program.awaits or self.loop:
             asyncio.set_event_loop(self.event_loop())
         try:
@@ -171,9 +170,8 @@ class Runner:
         body = b"" if value is None else values.encode(value)
         if self.door.dropped:
             raise self.door.dropped
-        for key, site in self.door.unawaited.items():
-            if key not in earlier and not session:
-                raise errors.NotAwaitedError(*site, "dropped")
+        if self.door.unawaited and not session:
+            raise errors.NotAwaitedError(*next(iter(self.door.unawaited.values())), "dropped")
         values.show_figures()
         return body
 
@@ -212,6 +210,7 @@ class Runner:
             self.door.open = False
         self.cancel_tasks()
         self.channel.abandon((ENDED, b""))
+        self.door.unawaited.clear()
         self.door.dropped = None
         if self.limits["write"] and not script.get("session"):
             flush_files()

@@ -12,6 +12,14 @@ from .errors import SCRIPT, NotAwaitedError, ToolError
 PRELUDE = "<prelude>"
 
 
+class Address:
+    """A tool as the script spells it, with the head of its calls encoded once."""
+
+    def __init__(self, server: str, tool: str, raw: bool = False, keywords: bool = False) -> None:
+        self.name = f"{server}.{tool}"
+        self.head = values.encode({"server": server, "tool": tool, "raw": raw, "keywords": keywords})
+
+
 class Door:
     """What all of a guest's calls pass through."""
 
@@ -26,9 +34,9 @@ class Door:
         self.unawaited: dict[int, tuple[str, int]] = {}
         self.dropped: NotAwaitedError | None = None
 
-    def call(self, head: dict[str, Any], arguments: object, finish: Callable[[Any], Any] | None = None) -> Any:
+    def call(self, address: Address, arguments: object, finish: Callable[[Any], Any] | None = None) -> Any:
         """Makes a call in the manner of the script whose code is making it."""
-        request = Request(self, head, values.encode(arguments), finish)
+        request = Request(self, address, values.encode(arguments), finish)
         line, frame = 0, sys._getframe(1)
         awaits = None
         while not line:
@@ -47,14 +55,10 @@ class Door:
 class Request:
     """One call, ready to send."""
 
-    __slots__ = ("body", "door", "finish", "head")
+    __slots__ = ("body", "door", "finish", "head", "name")
 
-    def __init__(self, door: Door, head: dict[str, Any], body: bytes, finish: Callable[[Any], Any] | None) -> None:
-        self.door, self.head, self.body, self.finish = door, head, body, finish
-
-    @property
-    def name(self) -> str:
-        return f"{self.head['server']}.{self.head['tool']}"
+    def __init__(self, door: Door, address: Address, body: bytes, finish: Callable[[Any], Any] | None) -> None:
+        self.door, self.head, self.name, self.body, self.finish = door, address.head, address.name, body, finish
 
     def start(self, deliver: Callable[[Answer], None]) -> None:
         door = self.door
@@ -68,9 +72,10 @@ class Request:
         with door.channel.writing:
             if not door.open:
                 raise ToolError("the run that made this call has ended", self.name)
-            readings = replay.clock.report()
-            head = {**self.head, "clock": readings} if readings else self.head
-            door.channel.start(values.encode(head), self.body, deliver)
+            head = self.head
+            if replay.clock.fresh:
+                head = b'%b,"clock":%b}' % (head[:-1], values.encode(replay.clock.report()))
+            door.channel.start(head, self.body, deliver)
 
     def wait(self) -> Any:
         answers: list[Answer] = []
@@ -151,26 +156,26 @@ class Call(values.Unfinished, Coroutine[Any, Any, Any]):
 
 
 class Tool:
-    def __init__(self, door: Door, head: dict[str, Any]) -> None:
-        self._door, self._head = door, head
-        self.__name__ = head["tool"]
+    def __init__(self, door: Door, server: str, name: str, raw: bool = False) -> None:
+        self._door, self._server, self.__name__ = door, server, name
+        self._plain, self._keyed = Address(server, name, raw), Address(server, name, raw, keywords=True)
 
     @property
     def raw(self) -> "Tool":
         """The same tool, giving its MCP result untouched."""
-        return Tool(self._door, {**self._head, "raw": True})
+        return Tool(self._door, self._server, self.__name__, raw=True)
 
     def __call__(self, /, *given: Any, **keywords: Any) -> Any:
         if given and isinstance(given[0], values.Unfinished):
             raise given[0].misuse()
         if len(given) > 1 or (given and not isinstance(given[0], Mapping | None)):
-            name = f"{self._head['server']}.{self.__name__}"
+            name = self._plain.name
             raise ToolError(f"{name} takes keyword arguments, or one dict", name, hint="Name each argument.")
         arguments = {**given[0], **keywords} if given and given[0] else keywords
-        return self._door.call({**self._head, "keywords": True} if keywords else self._head, arguments)
+        return self._door.call(self._keyed if keywords else self._plain, arguments)
 
     def __repr__(self) -> str:
-        return f"<tool {self._head['server']}.{self.__name__}>"
+        return f"<tool {self._plain.name}>"
 
 
 class Names:
@@ -184,7 +189,7 @@ class Names:
             raise TypeError(f"{self!r} takes a name, and cannot be listed: use glovebox.search(query=...)")
         if self.__server is None:
             return Names(self.__door, name)
-        return Tool(self.__door, {"server": self.__server, "tool": name})
+        return Tool(self.__door, self.__server, name)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_Names__")):
