@@ -125,6 +125,11 @@ To check the set-up:  glovebox doctor`,
 		}
 	}
 	root.AddCommand(versionCommand())
+	// Left alone, it answers an unknown shell with its help and status 0, which would be saved as the script.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Short, completion.RunE = "Prints the completion script for a shell", group("", "").RunE
+	}
 	return root
 }
 
