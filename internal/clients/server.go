@@ -158,7 +158,7 @@ func (s *server) takeCodexKeys(given object) {
 		put("headers", header, "${"+textAt(name)+":-}")
 	}
 	for key, unit := range map[string]float64{"startup_timeout_sec": 1000, "startup_timeout_ms": 1} {
-		if amount, err := strconv.ParseFloat(encode(given[key]), 64); err == nil && amount > 0 {
+		if amount, err := strconv.ParseFloat(fmt.Sprint(given[key]), 64); err == nil && amount > 0 && !math.IsInf(amount, 0) {
 			s.entry["startupTimeoutMs"] = math.Ceil(amount * unit)
 		}
 	}

@@ -19,8 +19,14 @@ func (d *document) parseTOML() error {
 	}
 	// Only its message is used, as its other form quotes lines, which may hold secrets.
 	message := strings.TrimPrefix(err.Error(), "toml: ")
-	if strings.Contains(message, "escape") || strings.Contains(message, "hex") {
-		message += `; write a path with backslashes in single quotes`
+	switch {
+	case strings.Contains(message, "escape") || strings.Contains(message, "hex"):
+		message += "; write a path with backslashes in single quotes"
+	case strings.Contains(message, "U+0060"):
+		message = "remove the Markdown fence"
+	case strings.Contains(message, "U+00C2") || strings.Contains(message, "U+00E2"):
+		// The parser names only a character's first byte.
+		message = "there is an invisible character or a curly quote here; type it again"
 	}
 	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := located.Position()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -100,6 +101,16 @@ func (m memoryServer) analyze(ctx context.Context, request *mcp.CallToolRequest)
 	if err := mcpserver.Decode(request.Params.Arguments, &in); err != nil {
 		return recalled(engine.Refused(err)), nil
 	}
+	noneOfItsType := false
+	result, err := m.call(ctx, request, "analyze_patterns", in, func(r *run.Run) *mcp.CallToolResult {
+		noneOfItsType = in.TaskType != "" && gjson.GetBytes(r.Value, "statistics.total_episodes").Raw == "0"
+		return recalled(r)
+	})
+	if !noneOfItsType {
+		return result, err
+	}
+	// Its users always name a type here, and execute_agent_code has no way to give a run one.
+	in.TaskType, request.Params.RequestState = "", ""
 	return m.call(ctx, request, "analyze_patterns", in, recalled)
 }
 
@@ -126,15 +137,15 @@ func (m memoryServer) runCode(ctx context.Context, request *mcp.CallToolRequest)
 	}
 	in.Context = map[string]json.RawMessage{"env": json.RawMessage(`{}`), "metadata": json.RawMessage(`{}`)}
 	if err := mcpserver.Decode(request.Params.Arguments, &in); err != nil {
-		return executed(engine.Refused(err)), nil
+		return m.executed(engine.Refused(err)), nil
 	}
 	return execute(ctx, m.Server, request, engine.Order{Request: run.Request{
 		Code: in.Code, Language: run.TypeScript, Context: encode(in.Context), Task: gjson.ParseBytes(in.Context["task"]).Str,
-	}}, executed)
+	}}, m.executed)
 }
 
 // executed gives an object with one key, which names the outcome.
-func executed(r *run.Run) *mcp.CallToolResult {
+func (m memoryServer) executed(r *run.Run) *mcp.CallToolResult {
 	type object = map[string]any
 	stdout, stderr := shown(r, strings.TrimSuffix(r.Stdout, "\n")), shown(r, strings.TrimSuffix(r.Stderr, "\n"))
 	ms, message := int(r.DurationMs+0.5), shown(r, failure(r))
@@ -148,8 +159,8 @@ func executed(r *run.Run) *mcp.CallToolResult {
 			partial = &stdout
 		}
 		reply = object{"Timeout": object{"elapsed_ms": ms, "partial_output": partial}}
-	case violation(r.Error) != "":
-		reply = object{"SecurityViolation": object{"reason": message, "violation_type": violation(r.Error)}}
+	case m.violation(r.Error) != "":
+		reply = object{"SecurityViolation": object{"reason": message, "violation_type": m.violation(r.Error)}}
 	default:
 		reply = object{"Error": object{"message": message, "error_type": errorType(r), "stdout": stdout, "stderr": stderr}}
 	}
@@ -157,7 +168,7 @@ func executed(r *run.Run) *mcp.CallToolResult {
 }
 
 // violation names the wall that a script ran into, if its error shows one. It only words the reply: the walls did the refusing.
-func violation(failure *run.Error) string {
+func (m memoryServer) violation(failure *run.Error) string {
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(failure.Message, word) })
 	}
@@ -165,14 +176,23 @@ func violation(failure *run.Error) string {
 	case failure == nil || failure.Kind == run.Syntax:
 	case failure.Kind == run.Memory:
 		return "MemoryLimit"
-	case failure.Kind == run.Denied && says("glovebox.fetch", "network.allow"):
+	case failure.Kind == run.Denied && says("fetch may not", "glovebox.fetch"):
 		return "NetworkAccess"
 	case says("child_process"):
 		return "ProcessExecution"
-	case says("EACCES", "EPERM", "EROFS"):
+	case says("EACCES", "EPERM", "EROFS"), says("ENOENT") && m.namesUngrantedPath(failure.Message):
 		return "FileSystemAccess"
 	}
 	return ""
+}
+
+// namesUngrantedPath tells a file that the walls hide from one that is not there.
+func (m memoryServer) namesUngrantedPath(message string) bool {
+	_, path, _ := strings.Cut(message, "'")
+	files := m.Engine.Config().For(m.Tenant).Files
+	return filepath.IsAbs(path) && !slices.ContainsFunc(slices.Concat(files.Read, files.Write), func(folder string) bool {
+		return strings.HasPrefix(path, folder+string(filepath.Separator))
+	})
 }
 
 func errorType(r *run.Run) string {
