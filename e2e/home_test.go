@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -61,4 +62,19 @@ func TestProcessesThatStartTogetherShareAHome(t *testing.T) {
 	}
 	rig.Contains(t, h.CLI(0, "runs").Stdout, "5 runs")
 	rig.Contains(t, h.CLI(0, "audit", "verify").Stdout, "10 records")
+}
+
+func TestHistoryKeepsToItsRoom(t *testing.T) {
+	h := rig.New(t, object{"history": object{"maxMb": 1}})
+	const script = "len(tools.demo.blob(size=400_000))"
+	for range 4 {
+		h.CLI(0, "run", "-c", script)
+	}
+	rig.Contains(t, h.CLI(0, "runs").Stdout, "\n2 runs")
+	box := h.Serve()
+	first := box.Py(script).OK().Run.ID
+	box.Py(script).OK()
+	last := box.Py(script).OK().Run.ID
+	rig.Until(t, "the oldest run is pruned", func() bool { return box.Call("get_result", object{"id": first}).IsError })
+	box.Call("get_result", object{"id": last, "limit": "1", "max_tokens": json.RawMessage("100.0"), "from": "stdout"}).OK()
 }

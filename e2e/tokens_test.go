@@ -34,6 +34,7 @@ func TestWhatIsCutCanBeReached(t *testing.T) {
 			t.Fatalf("the reply was not cut: %d tokens", compact.Tokens(big.Text))
 		}
 		big.Says("get_result", big.Run.ID)
+		rig.Lacks(t, string(big.Raw), `"value":`, `"stdout":`)
 		rig.Until(t, "the run is stored", func() bool { return h.Exec("", "runs", big.Run.ID).Status == 0 })
 		box.Call("get_result", object{"id": big.Run.ID, "path": "/8999/title"}).Gives(`"item 8999"`)
 		box.Call("get_result", object{"id": big.Run.ID, "detail": "ids", "offset": 10, "limit": 2}).Gives(`[10,11]`)

@@ -168,3 +168,15 @@ func TestAnUpstreamsQuestionCanBeAnsweredFromOutside(t *testing.T) {
 	h.CLI(0, "answer", asking.Says("For how many?").Waits(run.Question), "4")
 	box.Settled(asking.Run.ID).Gives(`{"action":"accept","content":{"people":4}}`)
 }
+
+func TestWaitsInACrowdGiveUpTheirProcessesAndStillGoOn(t *testing.T) {
+	h := rig.New(t, limits(object{"sessions": 1}))
+	box := h.Serve()
+	const script = "tools.demo.send_mail(to='a')\ninput()"
+	oldest := box.Py(script)
+	box.Py(script).Waits(run.Question)
+	// A run with no process is read from the store, which counts its calls only at its end.
+	rig.Until(t, "the oldest is parked", func() bool { return box.Settled(oldest.Run.ID).Run.Calls == run.Calls{} })
+	h.CLI(0, "answer", oldest.Run.ID, "yes")
+	rig.Equal(t, box.Settled(oldest.Run.ID).Gives(`"yes"`).Run.Calls, run.Calls{Made: 1, Replayed: 1})
+}

@@ -31,7 +31,9 @@ type Summary struct {
 	Clock []run.Reading
 	// ResultTokens estimates the tokens of all results.
 	ResultTokens int
-	Notes        []string
+	// Bytes is the size of their arguments and results.
+	Bytes int
+	Notes []string
 }
 
 // tally keeps a Summary up to date. It is guarded by Door.mu.
@@ -90,7 +92,7 @@ func (d *Door) summary() Summary {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	summary := d.tally.Summary
-	summary.Clock = d.root.clock
+	summary.Clock, summary.Bytes = d.root.clock, d.bytes
 	var unmatched []*store.Call
 	for _, queue := range d.inherited {
 		unmatched = append(unmatched, queue...)

@@ -118,11 +118,26 @@ func (a *app) close() (err error) {
 	return err
 }
 
+// errTerminated is the cause of a stop that the system asked for, and not the person.
+var errTerminated = fmt.Errorf("terminated: %w", context.Canceled)
+
 // untilSignal returns a context that ends at the first request to stop. A second one ends the process.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case <-ctx.Done():
+		case received := <-signals:
+			if received != os.Interrupt {
+				cancel(errTerminated)
+			}
+			cancel(nil)
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // person names whoever is at this terminal, for the audit trail.

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -66,7 +67,7 @@ type follower struct {
 	quiet bool
 }
 
-// follow prints a run's output as it comes, puts its waits to the person, and cancels it if ctx ends.
+// follow prints a run's output as it comes, puts its waits to the person, and stops it if ctx ends.
 func (f follower) follow(ctx context.Context, id string) (*store.Record, error) {
 	var printed engine.Printed
 	watch := engine.Watch{Within: engine.Forever, Seen: func(record *store.Record) {
@@ -85,6 +86,12 @@ func (f follower) follow(ctx context.Context, id string) (*store.Record, error) 
 		}
 		if ctx.Err() == nil {
 			return record, err
+		}
+		if errors.Is(context.Cause(ctx), errTerminated) {
+			// Nobody wants the run gone: it is interrupted or, if durable or waiting, left for a server.
+			f.engine.Drain(ctx)
+			watch.Within = 0
+			return f.engine.Await(context.WithoutCancel(ctx), run.DefaultTenant, id, watch)
 		}
 		ctx = context.WithoutCancel(ctx)
 		if err := f.engine.Cancel(ctx, run.DefaultTenant, id); err != nil {

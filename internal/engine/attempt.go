@@ -95,7 +95,7 @@ func (e *Engine) launch(ctx context.Context, t *tenant, record store.Record, jou
 	e.executing.Add(1)
 	e.mu.Unlock()
 	go func() {
-		defer e.executing.Done()
+		defer e.executing.Add(-1)
 		defer a.setup.guests.done(false)
 		defer e.options.Monitor.EndAttempt(a.ctx)
 		a.live()

@@ -55,7 +55,9 @@ type Engine struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	// executing counts the attempts whose goroutines have not returned.
-	executing sync.WaitGroup
+	executing atomic.Int64
+	// unpruned estimates the bytes that runs have added to history since it was last pruned.
+	unpruned atomic.Int64
 
 	// tenantsMu also guards shared.
 	tenantsMu sync.Mutex
@@ -135,10 +137,12 @@ func (e *Engine) Drain(ctx context.Context) {
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-	for _, a := range e.allAttempts() {
-		a.cancel(errStopping)
+	// A run that was being admitted as the drain began may start even now.
+	for ; e.executing.Load() > 0; time.Sleep(time.Millisecond) {
+		for _, a := range e.allAttempts() {
+			a.cancel(errStopping)
+		}
 	}
-	e.executing.Wait()
 }
 
 // Close ends every run at once, then every guest and upstream. It leaves the store open.
@@ -147,6 +151,10 @@ func (e *Engine) Close() {
 	e.Drain(e.ctx)
 	e.background.Wait()
 	var closing sync.WaitGroup
+	if e.unpruned.Load() > 0 {
+		// A command may be all that ever runs in this home.
+		closing.Go(e.pruneIfDue)
+	}
 	for _, t := range e.allTenants() {
 		closing.Go(t.close)
 	}

@@ -54,6 +54,7 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 	}
 	conclude(&record, a.journal, a.audit, summary, a.setup.Limits.OutputTokens)
 	defer a.engine.options.Monitor.RunEnded(a.ctx, record.Tenant, &record.Run, record.Spec.Language, record.TokensSaved)
+	a.engine.unpruned.Add(int64(weigh(&record) + summary.Bytes))
 	var session *store.Session
 	if a.turn != nil {
 		session = a.turn.after

@@ -17,9 +17,6 @@ const (
 	patrolEvery = 250 * time.Millisecond
 	// placeEvery is how often the Placer is reminded of a run that no node has taken.
 	placeEvery = 3 * time.Second
-	saveEvery  = 5 * time.Second
-	// The first pruning waits until the start is over.
-	pruneFirst, pruneEvery = 3 * time.Second, 5 * time.Minute
 )
 
 // patrol is how processes that share a store hear of each other.
@@ -76,9 +73,19 @@ func (e *Engine) look(ctx context.Context) {
 	}
 	placed := e.patrol.placed
 	e.patrol.placed = map[string]time.Time{}
+	// Waiting runs hold no slot, so only this bounds their processes. The oldest go first.
+	waiting := map[*tenant]int{}
+	for _, a := range e.allAttempts() {
+		if a.waiting() {
+			waiting[a.tenant]++
+		}
+	}
 	for _, o := range open {
 		if a := e.attempt(o.ID); a != nil {
 			a.hear(ctx, o)
+			if a.park(waiting[a.tenant] > a.setup.Limits.Sessions) {
+				waiting[a.tenant]--
+			}
 		} else if o.Orphan {
 			if err := e.rescue(ctx, o, placed[o.ID]); err != nil && !errors.Is(err, store.ErrMoved) && ctx.Err() == nil {
 				e.log.Warn("cannot take up a run that another process left", "run_id", o.ID, "error", err)
@@ -97,7 +104,6 @@ func (a *attempt) hear(ctx context.Context, o store.OpenRun) {
 	case open > 1 || open == 1 && o.Status == run.Running:
 		a.readWaits(ctx)
 	}
-	a.parkIfIdle()
 }
 
 // rescue deals with a run that no living process owns.
@@ -214,30 +220,3 @@ func (e *Engine) Attempt(ctx context.Context, id string) (ended bool, err error)
 	}
 	return record.Status.Ended(), nil
 }
-
-// keepHouse saves what was learned and, in a server that no cluster does it for, prunes history.
-func (e *Engine) keepHouse() {
-	save, prune := time.NewTicker(saveEvery), time.NewTimer(pruneFirst)
-	defer save.Stop()
-	defer prune.Stop()
-	for {
-		select {
-		case <-e.ctx.Done():
-			return
-		case <-save.C:
-			for _, t := range e.allTenants() {
-				t.saveUsage()
-			}
-		case <-prune.C:
-			if e.options.Placer == nil {
-				if err := e.Prune(e.ctx); err != nil && e.ctx.Err() == nil {
-					e.log.Warn("cannot prune history", "error", err)
-				}
-			}
-			prune.Reset(pruneEvery)
-		}
-	}
-}
-
-// Prune forgets the runs and sessions that history has no room for.
-func (e *Engine) Prune(ctx context.Context) error { return e.store.Prune(ctx, e.Config().History) }

@@ -185,20 +185,25 @@ func (a *attempt) working() bool {
 	return !ended && !waiting
 }
 
-// parkIfIdle lets go of the process of a run that has waited long, if a replay can bring it back unasked.
-func (a *attempt) parkIfIdle() {
+// park lets go of the process of a run that has waited long, or of any where
+// too many wait, and reports whether it did.
+func (a *attempt) park(crowded bool) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.waits.shown() == nil || time.Since(a.waits.since) < parkAfter {
-		return
+	if a.waits.shown() == nil {
+		return false
+	}
+	// These would need a person's leave to be replayed, or would lose their session's state.
+	costly := a.door != nil && a.record.Spec.Writes || a.turn != nil && !a.turn.before.Faithful
+	if !crowded && (costly || time.Since(a.waits.since) < parkAfter) {
+		return false
 	}
 	if a.door != nil {
-		if sending, asking := a.door.Sending(); sending || asking || a.record.Spec.Writes {
-			return
+		// A call that is out would be left in doubt.
+		if sending, asking := a.door.Sending(); sending || asking {
+			return false
 		}
 	}
-	// A session's state is worth more than a process, while it cannot be rebuilt.
-	if a.turn == nil || a.turn.before.Faithful {
-		a.cancel(errParked)
-	}
+	a.cancel(errParked)
+	return true
 }

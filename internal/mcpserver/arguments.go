@@ -4,8 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/glovebox/glovebox/internal/run"
 )
@@ -23,6 +28,11 @@ func Decode(arguments json.RawMessage, into any) error {
 		return nil
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		// Models write 5.0 and "5" for 5.
+		given := gjson.GetBytes(arguments, mismatch.Field)
+		if number, err := strconv.ParseFloat(given.String(), 64); err == nil && mismatch.Type.Kind() == reflect.Int && given.Index > 0 && given.Raw != fmt.Sprint(int32(number)) && number == float64(int32(number)) {
+			return Decode(slices.Concat(arguments[:given.Index], fmt.Append(nil, int32(number)), arguments[given.Index+len(given.Raw):]), into)
+		}
 		wanted := map[reflect.Kind]string{reflect.String: "a string", reflect.Int: "a whole number", reflect.Float64: "a number",
 			reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Struct: "an object", reflect.Map: "an object"}[mismatch.Type.Kind()]
 		return run.Errorf(run.Invalid, "%s must be %s, and is a JSON %s", mismatch.Field, wanted, mismatch.Value)

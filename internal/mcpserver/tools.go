@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -119,7 +120,7 @@ func (s *Server) result(ctx context.Context, request *mcp.CallToolRequest) (*mcp
 	if err != nil {
 		return refuse(err)
 	}
-	return reply(rendered), nil
+	return reply(&record.Run, rendered), nil
 }
 
 // public returns what a client may be told of an error, and logs the rest.
@@ -140,11 +141,30 @@ func (s *Server) budget(asked int) int {
 
 // Reply renders a run as execute_code does, in up to tokens tokens, or the config's for 0.
 func (s *Server) Reply(r *run.Run, tokens int) *mcp.CallToolResult {
-	return reply(compact.Reply(r, s.budget(tokens)))
+	return reply(r, compact.Reply(r, s.budget(tokens)))
 }
 
-func reply(rendered compact.Rendered) *mcp.CallToolResult {
-	result := &mcp.CallToolResult{Meta: mcp.Meta{"glovebox/run": &rendered.Run}, IsError: rendered.Run.Status == run.Failed}
+// metaRun is a Run that leaves out the parts which did not fit the reply.
+type metaRun struct {
+	*run.Run
+	Value  *json.RawMessage `json:"value,omitempty"`
+	Stdout *string          `json:"stdout,omitempty"`
+	Stderr *string          `json:"stderr,omitempty"`
+}
+
+func reply(whole *run.Run, rendered compact.Rendered) *mcp.CallToolResult {
+	shown := &rendered.Run
+	meta := metaRun{shown, &shown.Value, &shown.Stdout, &shown.Stderr}
+	if shown.Truncated && len(shown.Value) == 0 && len(whole.Value) > 0 {
+		meta.Value = nil
+	}
+	if shown.Stdout == "" && whole.Stdout != "" {
+		meta.Stdout = nil
+	}
+	if shown.Stderr == "" && whole.Stderr != "" {
+		meta.Stderr = nil
+	}
+	result := &mcp.CallToolResult{Meta: mcp.Meta{"glovebox/run": meta}, IsError: rendered.Run.Status == run.Failed}
 	// Some models' APIs refuse an empty text block.
 	if rendered.Text != "" {
 		result.Content = append(result.Content, &mcp.TextContent{Text: rendered.Text})

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// houseEvery is how often what was learned is saved, and history is looked at.
+	houseEvery = 2 * time.Second
+	// pruneEvery is how often history is pruned while it grows slowly.
+	pruneEvery = 5 * time.Minute
+)
+
+func (e *Engine) keepHouse() {
+	ticker := time.NewTicker(houseEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-e.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for _, t := range e.allTenants() {
+			t.saveUsage()
+		}
+		e.pruneIfDue()
+	}
+}
+
+// pruneIfDue prunes history once it has grown by a twentieth of its room, or no
+// process has for a while. In a cluster the Placer's schedule does it instead.
+func (e *Engine) pruneIfDue() {
+	if e.options.Placer != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), storeWithin)
+	defer cancel()
+	history, shelf := e.Config().History, e.store.Shelf("house")
+	// A change of the settings makes it due too.
+	stamp := fmt.Sprint(time.Now().Truncate(pruneEvery).Unix(), history)
+	last, err := shelf.Load(ctx, "pruned")
+	if err != nil || string(last) == stamp && e.unpruned.Load() < int64(history.MaxMb)<<20/20 {
+		return
+	}
+	e.unpruned.Store(0)
+	if err = e.store.Flush(ctx); err == nil {
+		err = e.Prune(ctx)
+	}
+	if err == nil {
+		err = shelf.Save(ctx, "pruned", []byte(stamp))
+	}
+	if err != nil && ctx.Err() == nil && e.store.Failing() == nil {
+		e.log.Warn("cannot prune history", "error", err)
+	}
+}
+
+// Prune forgets the runs and sessions that history has no room for.
+func (e *Engine) Prune(ctx context.Context) error { return e.store.Prune(ctx, e.Config().History) }
