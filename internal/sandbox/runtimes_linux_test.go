@@ -125,6 +125,9 @@ func TestCPythonRegressions(t *testing.T) {
 			"test_statistics", "test_sqlite3", "test_asyncio.test_tasks", "test_threading",
 		} {
 			t.Run(isolation+"/"+module, func(t *testing.T) {
+				if exec.Command(python, "-B", "-c", "import test."+module).Run() != nil {
+					t.Skip("this interpreter lacks the module")
+				}
 				folder := t.TempDir()
 				command := exec.Command(python, "-B", "-c", fill(regressionScript, []any{module, folder + "/outside"}))
 				command.Dir = t.TempDir()

@@ -173,10 +173,13 @@ libc = ctypes.CDLL(None, use_errno=True)
 def refused(call): return libc.syscall(*map(ctypes.c_long, call + [0] * 6)) < 0 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS)
 [name for name, call in $1.items() if not refused(call)]`, probes).is("[]")
 	for _, language := range languages {
-		status := readProc(pidOf(b.session(language)), "status")
-		for _, line := range []string{"Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t0000000000000000", "CapAmb:\t0000000000000000"} {
-			if !strings.Contains(status, line) {
-				t.Errorf("%s: no %q in\n%s", language, line, status)
+		pid := pidOf(b.session(language))
+		for _, task := range must(os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))) {
+			status := readProc(pid, "task/"+task.Name()+"/status")
+			for _, line := range []string{"Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t0000000000000000", "CapAmb:\t0000000000000000"} {
+				if !strings.Contains(status, line) {
+					t.Errorf("%s: no %q in\n%s", language, line, status)
+				}
 			}
 		}
 	}
@@ -241,7 +244,7 @@ func TestTheHostsEnvironmentAndDescriptorsStayOutside(t *testing.T) {
 			t.Errorf("%s has the host's environment", language)
 		}
 		for _, fd := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))) {
-			if target, _ := os.Readlink(fd); strings.Contains(target, t.Name()[:20]) {
+			if target, _ := os.Readlink(fd); strings.HasPrefix(target, "/") && target != os.DevNull {
 				t.Errorf("%s has %s open", language, target)
 			}
 		}

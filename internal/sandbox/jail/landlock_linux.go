@@ -77,13 +77,12 @@ func (w Walls) ruleset(p Policy) *ruleset {
 	return &r
 }
 
-// apply confines this thread. Binary, unless 0, is an open program that it may still start.
-func (r *ruleset) apply(scratch string, binary int) error {
+// open makes the ruleset in the kernel. Binary, unless 0, is an open program that may still be started.
+func (r *ruleset) open(scratch string, binary int) (uintptr, error) {
 	set, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&r.Handled)), unsafe.Sizeof(r.Handled), 0)
 	if errno != 0 {
-		return errno
+		return 0, errno
 	}
-	defer unix.Close(int(set))
 	for _, rule := range append(r.Paths, pathRights{scratch, r.Scratch}) {
 		fd, err := unix.Open(rule.Path, unix.O_PATH|unix.O_CLOEXEC, 0)
 		if err == nil {
@@ -91,18 +90,13 @@ func (r *ruleset) apply(scratch string, binary int) error {
 			unix.Close(fd)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", rule.Path, err)
+			return 0, fmt.Errorf("%s: %w", rule.Path, err)
 		}
 	}
 	if binary != 0 {
-		if err := addRule(set, binary, readRights&fileRights); err != nil {
-			return err
-		}
+		return set, addRule(set, binary, readRights&fileRights)
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, set, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	return set, nil
 }
 
 func addRule(set uintptr, fd int, rights uint64) error {

@@ -155,9 +155,10 @@ func decide(rules []rule, otherwise action) (code program) {
 	return append(code, answer(otherwise))
 }
 
-func install(p program, flags uintptr) error {
+// install puts every thread of the process under a filter.
+func install(p program) error {
 	header := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
-	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
+	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&header)))
 	if errno != 0 {
 		return errno
 	}

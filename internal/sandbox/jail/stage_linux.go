@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"syscall"
 	"unsafe"
 
@@ -27,6 +26,8 @@ type stage struct {
 
 	// binary is this program, opened while it could still be reached.
 	binary int
+	// inPlace is true when this process goes on as the guest, which saves starting the binary a second time.
+	inPlace bool
 }
 
 // stageReport is empty when the walls stand.
@@ -39,7 +40,7 @@ func (r stageReport) Error() string { return r.Failure }
 func (r stageReport) Unwrap() error { return r.Errno }
 
 // Main raises the walls and becomes the confined program, if this process was
-// started for that. Otherwise it returns at once.
+// started for that. It returns if it was not, or if the program is this binary.
 func Main() {
 	if len(os.Args) == 2 && os.Args[0] == wardenName {
 		keepWatch(os.Args[1])
@@ -56,7 +57,7 @@ func Main() {
 	}{
 		{"reading the orders", s.readOrders},
 		{"tying the process to its host", s.dieWithHost},
-		{"opening the binary", s.openBinary},
+		{"choosing how to start", s.chooseStart},
 		{"building the root", s.buildRoot},
 		{"entering the scratch folder", s.enterScratch},
 		{"dropping privileges", s.dropPrivileges},
@@ -68,10 +69,10 @@ func Main() {
 		if err := step.do(); err != nil {
 			errno, _ := errors.AsType[syscall.Errno](err)
 			report(stageReport{Failure: fmt.Sprintf("%s: %v", step.name, err), Errno: errno})
-			break
+			unix.Exit(1)
 		}
 	}
-	unix.Exit(1)
+	runtime.UnlockOSThread()
 }
 
 func report(r stageReport) {
@@ -80,14 +81,16 @@ func report(r stageReport) {
 }
 
 func (s *stage) readOrders() error {
+	unix.CloseOnExec(reportFD)
 	// Whatever the host itself inherited without close-on-exec would lead out of the walls.
 	open, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		return err
 	}
 	for _, entry := range open {
-		if fd := int(number(entry.Name())); fd >= reportFD {
-			unix.CloseOnExec(fd)
+		fd := int(number(entry.Name()))
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > reportFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
 		}
 	}
 	return json.Unmarshal([]byte(os.Getenv(stageVariable)), s)
@@ -101,20 +104,37 @@ func (s *stage) dieWithHost() error {
 	return unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 }
 
-// openBinary goes through /proc, which works after an upgrade has replaced the file.
-func (s *stage) openBinary() (err error) {
-	if s.Command.Self {
-		s.binary, err = unix.Open("/proc/self/exe", unix.O_PATH|unix.O_CLOEXEC, 0)
+func (s *stage) chooseStart() (err error) {
+	if !s.Command.Self {
+		return nil
 	}
+	// Go reaches its other threads by signals. It will not with cgo, and the first Landlock to scope signals blocks them.
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_GETPID, 0, 0, 0); errno == 0 && s.Walls.Landlock != landlockScopes {
+		s.inPlace = true
+		return nil
+	}
+	// This works even after an upgrade has replaced the file.
+	s.binary, err = unix.Open("/proc/self/exe", unix.O_PATH|unix.O_CLOEXEC, 0)
 	return err
 }
 
-func (s *stage) scratch() string {
-	if s.Walls.Namespaces {
-		return scratchMount
+// confine makes a system call on every thread that the guest will have.
+//
+//go:uintptrescapes
+func (s *stage) confine(call, a1, a2 uintptr) error {
+	var errno syscall.Errno
+	if s.inPlace {
+		_, _, errno = syscall.AllThreadsSyscall6(call, a1, a2, 0, 0, 0, 0)
+	} else {
+		_, _, errno = syscall.RawSyscall6(call, a1, a2, 0, 0, 0, 0)
 	}
-	return s.Command.Scratch
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }
+
+func (s *stage) scratch() string { return s.Walls.scratch(s.Command) }
 
 func (s *stage) enterScratch() error {
 	if s.Walls.Namespaces && !s.Command.Template {
@@ -129,11 +149,12 @@ func (s *stage) enterScratch() error {
 func (s *stage) mountsForForks() bool { return s.Command.Template && s.Walls.Namespaces }
 
 func (s *stage) dropPrivileges() error {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil || s.mountsForForks() {
+	if err := s.confine(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1); err != nil || s.mountsForForks() {
 		return err
 	}
 	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	return s.confine(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)))
 }
 
 func (s *stage) applyLandlock() error {
@@ -141,7 +162,12 @@ func (s *stage) applyLandlock() error {
 	if s.Walls.Landlock == 0 || s.mountsForForks() {
 		return nil
 	}
-	return s.Walls.ruleset(s.Command.Policy).apply(s.scratch(), s.binary)
+	set, err := s.Walls.ruleset(s.Command.Policy).open(s.scratch(), s.binary)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(int(set))
+	return s.confine(unix.SYS_LANDLOCK_RESTRICT_SELF, set, 0)
 }
 
 func (s *stage) applyRlimits() error {
@@ -153,23 +179,24 @@ func (s *stage) applyRlimits() error {
 
 func (s *stage) applySeccomp() error {
 	needs := needs{children: s.Command.Policy.Children, starts: true, template: s.Command.Template, pid: uint32(os.Getpid())}
-	return install(compile(s.Walls.syscalls(needs)), 0)
+	return install(compile(s.Walls.syscalls(needs)))
 }
 
 func (s *stage) become() error {
 	c := s.Command
 	if len(c.Argv) == 0 {
 		report(stageReport{})
-		return nil
+		unix.Exit(0)
 	}
-	if c.Self {
-		c.Env = append(c.Env, nameVariable+"="+c.Argv[0])
+	if s.inPlace {
+		report(stageReport{})
+		return unix.Close(reportFD)
 	}
 	argv, err := syscall.SlicePtrFromStrings(c.Argv)
 	if err != nil {
 		return err
 	}
-	env, err := syscall.SlicePtrFromStrings(slices.Concat(c.Env, []string{"HOME=" + s.scratch(), "TMPDIR=" + s.scratch()}))
+	env, err := syscall.SlicePtrFromStrings(c.Env)
 	if err != nil {
 		return err
 	}
@@ -184,8 +211,7 @@ func (s *stage) become() error {
 }
 
 // Seal takes away the right to start programs, which a guest that is this
-// binary needed only to be started. It covers every thread.
+// binary needed only to be started.
 func Seal() error {
-	return install(compile(table{otherwise: allow, rules: always(refuse, unix.SYS_EXECVE, unix.SYS_EXECVEAT)}),
-		unix.SECCOMP_FILTER_FLAG_TSYNC)
+	return install(compile(table{otherwise: allow, rules: always(refuse, unix.SYS_EXECVE, unix.SYS_EXECVEAT)}))
 }

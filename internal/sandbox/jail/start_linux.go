@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +31,11 @@ func (w Walls) Start(c Command) (*Process, error) {
 
 // start runs this binary as the stage, which raises the walls and then becomes the program.
 func (w Walls) start(c Command) (*Process, error) {
+	c.Env = append(slices.Clone(c.Env), "HOME="+w.scratch(c), "TMPDIR="+w.scratch(c))
+	if c.Self {
+		// Without this setting, Go keeps a file of the host's cgroup open.
+		c.Env = append(c.Env, nameVariable+"="+c.Argv[0], "GODEBUG=containermaxprocs=0")
+	}
 	orders, err := json.Marshal(stage{Walls: w, Command: c})
 	if err != nil {
 		return nil, err
@@ -62,6 +68,14 @@ func (w Walls) start(c Command) (*Process, error) {
 		return nil, err
 	}
 	return process, nil
+}
+
+// scratch is the command's scratch folder, as it sees it.
+func (w Walls) scratch(c Command) string {
+	if w.Namespaces {
+		return scratchMount
+	}
+	return c.Scratch
 }
 
 func (w Walls) attributes() *syscall.SysProcAttr {
