@@ -50,7 +50,8 @@ func New(options Options) *Server {
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
 	}
-	settings := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}}
+	// The SDK answers prompts/list, with none, and a server must declare what it answers.
+	settings := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Prompts: &mcp.PromptCapabilities{}}}
 	if options.Tools == nil {
 		settings.Instructions = s.instructions()
 	}
