@@ -128,6 +128,7 @@ func TestCalls(t *testing.T) {
 		"const late = tools.demo.fail(); await tools.demo.echo(); late.catch((e) => e.tool)", `"demo.fail"`,
 		"const p = tools.demo.echo(); [p instanceof Promise, await p.finally(() => {})]", `[true,{}]`,
 		"const order = []; await Promise.all([...[1, 2, 3].map((n) => tools.demo.hold({ n }).then((r) => order.push(r.n))), tools.demo.release()]); order", `[3,2,1]`,
+		"await require('fs/promises').writeFile('f', ''); clearTimeout(setTimeout(() => {}, 1e6)); require('util').promisify(setTimeout)(1, 2)", `2`,
 		"JSON.stringify(await tools.demo.echo({ id: 2n ** 63n }))", `"{\"id\":9223372036854775808}"`,
 		"let r; tools.demo.echo().then((v) => { r = v }); while (!r) await new Promise(setImmediate); r", `{}`,
 		"Promise.race([tools.demo.echo(), new Promise((_, no) => setTimeout(() => no(new Error('slow')), 1e6))])", `{}`,

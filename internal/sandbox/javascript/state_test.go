@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/sandbox/wire"
@@ -79,15 +80,32 @@ func TestAnInterruptKeepsTheSession(t *testing.T) {
 			"const spin = async () => { console.log('on'); for (;;) {} }; try { await spin() } catch { n = 0 }",
 			"setTimeout(() => { console.log('on'); for (;;) {} }, 1)",
 			"console.log('on'); /^(a+)+$/.test('a'.repeat(50) + 'b')",
+			"console.log('on'); await require('node:timers/promises').setTimeout(1e6); n = 0",
 			"setInterval(() => n++, 1e6); console.log('on'); await tools.demo.hold(); n = 0",
 		} {
-			h.onOutput = func(string) { _ = h.process.Signal(os.Interrupt) }
+			// The host repeats its signal too, as Node.js can miss one just as a turn ends.
+			interrupt := func() { _ = h.process.Signal(os.Interrupt) }
+			again := time.AfterFunc(patience/6, interrupt)
+			h.onOutput = func(string) { interrupt() }
 			out := h.inSession(endless)
+			again.Stop()
 			if h.wantError(out, run.Runtime, "interrupted"); out.stdout != "on\n" || !out.Began {
 				h.Errorf("%s: got %+v", endless, out)
 			}
 			h.want(h.inSession("await tools.demo.release(); n"), "7")
 		}
+	})
+}
+
+func TestAnInterruptBetweenScriptsIsForgotten(t *testing.T) {
+	onBoth(t, func(_ *testing.T, h *host) {
+		h.want(h.inSession("let n = 7"), "")
+		if err := h.process.Signal(os.Interrupt); err != nil {
+			h.Fatal(err)
+		}
+		// Nothing tells when a guest has taken a signal that it ignores.
+		time.Sleep(500 * time.Millisecond)
+		h.want(h.inSession("await new Promise((done) => setTimeout(done, 60)); n"), "7")
 	})
 }
 

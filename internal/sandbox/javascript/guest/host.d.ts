@@ -60,6 +60,9 @@ interface Host {
   encodePlain?(value: unknown): string | undefined;
   /** Gives a global whatever the script has done to its name. */
   builtin(name: string): Loose;
+  /** A steady clock, in milliseconds. */
+  elapsed(): number;
+  timersChanged?(): void;
   /** Whether the value is a handle that setTimeout or its kin gave. */
   isTimer(value: unknown): boolean;
   cwd(): string;
@@ -68,8 +71,6 @@ interface Host {
 /** What only QuickJS is given. */
 interface Natives {
   load(file: string): (exports: object, require: (file: string) => Loose, host: Host) => void;
-  /** A steady clock, in milliseconds. */
-  elapsed(): number;
   /** 0 is pending, 1 fulfilled, 2 rejected, and -1 not a promise. */
   promiseState(value: unknown): number;
   promiseResult(value: unknown): unknown;

@@ -17,12 +17,7 @@ const MODULES = {
   perf_hooks: () => pick("performance"),
   process: () => host.builtin("process"),
   timers: () => require("./timers.js").globals,
-  "timers/promises": () => ({
-    /** @param {number} [ms] @param {unknown} [value] */
-    setTimeout: (ms, value) => new Promise((resolve) => host.builtin("setTimeout")(resolve, ms, value)),
-    /** @param {unknown} [value] */
-    setImmediate: (value) => new Promise((resolve) => host.builtin("setImmediate")(resolve, value)),
-  }),
+  "timers/promises": () => require("./timers.js").promises,
   url: () => ({
     ...pick("URL URLSearchParams"),
     fileURLToPath: require("./url.js").fileURLToPath,
@@ -38,9 +33,10 @@ const MODULES = {
   }),
 };
 
-/** @param {(...args: unknown[]) => void} action */
+/** @param {Loose} action */
 function promisify(action) {
-  if (action === host.builtin("setTimeout")) return find("timers/promises").setTimeout;
+  const custom = action[Symbol.for("nodejs.util.promisify.custom")];
+  if (custom) return custom;
   return (/** @type {unknown[]} */ ...args) =>
     new Promise((resolve, reject) => {
       action(...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) =>

@@ -13,6 +13,8 @@ const HEADER_BYTES = 13;
 /** As in guest.go. */
 const OUTPUT_CHUNK_BYTES = 32768;
 const PROBE_TIMEOUT_MS = 2000;
+/** How soon a script that is waiting, and not running, learns of an interruption. */
+const SIGINT_POLL_MS = 25;
 const MESSAGE_BYTES = Number(process.env.GLOVEBOX_MESSAGE_BYTES) || Infinity;
 
 // A session's script may give any of these names to something else.
@@ -94,8 +96,6 @@ let calls = 0;
 let scripts = 0;
 /** The script that is running. @type {{ session: boolean, cpu: NodeJS.CpuUsage } | undefined} */
 let active;
-/** How to cancel each timer that the script has set. @type {Map<unknown, (timer: Loose) => void>} */
-const timers = new Map();
 const builtins = /** @type {Loose} */ ({ Buffer, URL, crypto });
 
 /** @param {1 | 2} stream @param {string | Uint8Array} text */
@@ -125,24 +125,46 @@ const own = {
     if (!isBuiltin(`node:${name}`))
       throw load("./report.js").noModule(name, "The modules here are Node's own, such as node:fs.");
     const module = require(`node:${name}`);
+    if (name === "timers") return { ...module, ...timers.globals };
+    if (name === "timers/promises") return { ...module, ...timers.promises };
     return name === "crypto" ? Object.assign(module, load("./seeded.js").node) : module;
   },
   inspect: (value) => util.inspect(value),
   builtin: (name) => builtins[name],
-  isTimer: (value) => /^(Timeout|Immediate)$/.test(/** @type {Loose} */ (value)?.constructor?.name),
+  isTimer: (value) => value instanceof timers.Timeout,
+  elapsed: steadyClock,
+  timersChanged: () => inTurn || arm(),
   cwd: () => self.cwd(),
 };
 Object.assign(host, own);
 
 /** @type {typeof import("./run.js")} */
 const run = load("./run.js");
+/** @type {typeof import("./timers.js")} */
+const timers = load("./timers.js");
+
+/** Whether code is running that can be interrupted at any point. */
+let inTurn = false;
+let disarm = () => {};
+
+/** Keeps one of Node's timers set, for the soonest of the script's. */
+function arm() {
+  disarm();
+  const wait = timers.untilNext();
+  if (!active || wait === Infinity) return;
+  const fire = () => enter(timers.step);
+  const alarm = /** @type {Loose} */ (wait > 0 ? later(fire, Math.ceil(wait)) : soon(fire));
+  if (!timers.held()) alarm.unref();
+  disarm = () => (wait > 0 ? clearTimeout(alarm) : clearImmediate(alarm));
+}
 
 /** @param {Problem} [halt] */
 function finish(halt) {
   if (!active) return;
   let { head, body } = run.finish(halt);
-  for (const [timer, cancel] of timers) cancel(timer);
-  timers.clear();
+  timers.clearAll();
+  disarm();
+  inTurn = false;
   const { user, system } = self.cpuUsage(active.cpu);
   const end = { ...JSON.parse(head), cpuMs: (user + system) / 1000, memoryMb: self.resourceUsage().maxRSS / 1024 };
   const size = Buffer.byteLength(body);
@@ -165,24 +187,49 @@ const TURN = Symbol.for("glovebox.turn");
 const turn = new vm.Script('globalThis[Symbol.for("glovebox.turn")]()', { filename: "glovebox:turn" });
 
 /**
+ * Node's REPL keeps this watchdog running, and so do we. Otherwise each turn would
+ * start a thread for it, and a SIGINT between two turns could be lost or be fatal.
+ */
+const watchdog = /** @type {Loose} */ (self).binding("contextify");
+watchdog.startSigintWatchdog();
+setInterval(() => active && watchdog.watchdogHasPendingSigint() && interrupt(), SIGINT_POLL_MS).unref();
+
+/**
  * Runs a callback of the script's, and all that it sets off. Only code that is
- * entered through vm can be interrupted in a loop; that costs a thread, so only
- * a session, whose state is worth it, pays.
+ * entered through vm can be interrupted in a loop.
  * @param {() => void} action
  */
 function enter(action) {
+  if (watchdog.watchdogHasPendingSigint()) return interrupt();
   global[TURN] = () => {
     action();
     /** @type {Loose} */ (self)._tickCallback();
   };
+  inTurn = true;
   try {
-    if (active?.session) turn.runInThisContext({ breakOnSigint: true, displayErrors: false });
-    else global[TURN]();
+    turn.runInThisContext({ breakOnSigint: true, displayErrors: false });
   } catch (/** @type {Loose} */ error) {
-    if (error?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") return interrupt();
+    if (error?.code === "ERR_SCRIPT_EXECUTION_INTERRUPTED") {
+      dropReactions();
+      return interrupt();
+    }
     run.fail(error);
   }
+  inTurn = false;
+  arm();
   settle();
+}
+
+/** V8 drops the promise reactions that are queued only if it is stopped while it runs them. */
+function dropReactions() {
+  global[TURN] = /** @type {Loose} */ (self)._tickCallback;
+  for (;;) {
+    try {
+      return turn.runInThisContext({ timeout: SIGINT_POLL_MS, displayErrors: false });
+    } catch {
+      // It is not known to have been stopped among them, until a turn finds none.
+    }
+  }
 }
 
 /** While the host owes nothing, the socket does not hold the loop, whose end is then the script's. */
@@ -214,6 +261,9 @@ function receive(type, id, head, body) {
   if ((type === "K" || type === "V") && active) enter(() => run.receive(id, parse(head), parse(body), type === "K"));
   if (type !== "R") return;
   const script = JSON.parse(head.toString());
+  // Starting and stopping the watchdog once more forgets a SIGINT that came between scripts.
+  watchdog.startSigintWatchdog();
+  watchdog.stopSigintWatchdog();
   active = { session: Boolean(script.session), cpu: self.cpuUsage() };
   enter(() => run.start(script, JSON.parse(script.code), parse(body), `script-${++scripts}`));
 }
@@ -247,30 +297,6 @@ socket.on("data", (/** @type {Buffer} */ chunk) => {
   }
 });
 
-function installTimers() {
-  /** @type {[string, Loose, (timer: Loose) => void][]} */
-  const kinds = [
-    ["setTimeout", later, clearTimeout],
-    ["setInterval", setInterval, clearTimeout],
-    ["setImmediate", soon, clearImmediate],
-  ];
-  for (const [name, set, cancel] of kinds) {
-    /** @param {Loose} callback @param {unknown[]} rest */
-    const tracked = (callback, ...rest) => {
-      /** @param {unknown[]} args */
-      const fire = (...args) => {
-        if (name !== "setInterval") timers.delete(timer);
-        enter(() => callback(...args));
-      };
-      const timer = set(typeof callback === "function" ? fire : callback, ...rest);
-      timers.set(timer, cancel);
-      run.timerSet(timer, callback);
-      return timer;
-    };
-    run.define(name, Object.defineProperties(tracked, Object.getOwnPropertyDescriptors(set)));
-  }
-}
-
 /** @param {1 | 2} stream @param {string} name */
 function installStream(stream, name) {
   const writable = new Writable();
@@ -285,7 +311,7 @@ function installStream(stream, name) {
 }
 
 run.install();
-installTimers();
+for (const [name, value] of Object.entries(timers.globals)) run.define(name, value);
 run.define(
   "console",
   new Console({ stdout: installStream(1, "stdout"), stderr: installStream(2, "stderr"), ignoreErrors: false }),
@@ -302,7 +328,6 @@ function printedError() {
   return run.printedError(this) + (Object.keys(fields).length > 0 ? ` ${util.inspect(fields)}` : "");
 }
 
-self.on("SIGINT", interrupt);
 self.on("unhandledRejection", (reason, promise) => run.rejection(promise, reason, false));
 self.on("rejectionHandled", (promise) => run.rejection(promise, undefined, true));
 self.on("uncaughtException", (error) => {

@@ -1,4 +1,4 @@
-// setTimeout and its kin for QuickJS, whose loop is in guest.go.
+// setTimeout and its kin. Node.js uses these too, since an interruption could leave one of its own half set.
 
 /** Node.js takes a longer delay for a mistake, and waits a millisecond. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -39,21 +39,25 @@ class Timeout {
     }
     queue.splice(low, 0, this);
     byId.set(this.#id, this);
+    host.timersChanged?.();
     return this;
   }
 
   close() {
     if (byId.delete(this.#id)) queue.splice(queue.lastIndexOf(this), 1);
+    host.timersChanged?.();
     return this;
   }
 
   ref() {
     this.#held = true;
+    host.timersChanged?.();
     return this;
   }
 
   unref() {
     this.#held = false;
+    host.timersChanged?.();
     return this;
   }
 
@@ -93,16 +97,45 @@ exports.globals = {
   clearImmediate: clear,
 };
 
+/** @param {(resolve: (value: unknown) => void) => Timeout} start @param {{ signal?: AbortSignal, ref?: boolean }} [options] */
+const promised = (start, { signal, ref = true } = {}) =>
+  new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const timer = start(resolve);
+    if (!ref) timer.unref();
+    signal?.addEventListener("abort", () => {
+      timer.close();
+      reject(signal.reason);
+    });
+  });
+
+/** node:timers/promises. */
+const promises = {
+  /** @param {unknown} [ms] @param {unknown} [value] @param {object} [options] */
+  setTimeout: (ms, value, options) => promised((resolve) => set(resolve, [value], delayOf(ms), false), options),
+  /** @param {unknown} [value] @param {object} [options] */
+  setImmediate: (value, options) => promised((resolve) => set(resolve, [value], 0, false), options),
+};
+exports.promises = promises;
+for (const name of /** @type {const} */ (["setTimeout", "setImmediate"])) {
+  Object.defineProperty(exports.globals[name], Symbol.for("nodejs.util.promisify.custom"), { value: promises[name] });
+}
+
 /** Whether some timer keeps the script from ending. */
 exports.held = () => queue.findLast((timer) => timer.hasRef()) !== undefined;
 
+/** Ends a turn of the loop, and returns the milliseconds until a timer is due. */
+function untilNext() {
+  turn = 0;
+  return (queue.at(-1)?.earliest ?? Infinity) - host.elapsed();
+}
+exports.untilNext = untilNext;
+
 /** Fires one timer and returns 0, or returns the milliseconds until one is due. */
 exports.step = () => {
-  turn = 0;
-  const timer = queue.at(-1);
-  if (!timer) return Infinity;
-  const wait = timer.earliest - host.elapsed();
+  const wait = untilNext();
   if (wait > 0) return wait;
+  const timer = queue[queue.length - 1];
   if (timer.repeats) timer.refresh();
   else timer.close();
   timer.fire();

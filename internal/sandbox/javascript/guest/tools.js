@@ -98,7 +98,7 @@ function send(call, server, tool, raw, args) {
     const message = `${id} takes one object of named arguments`;
     return refuse(call, { kind: "tool", tool: id, message, hint: `Write: await ${call.name}({ name: value })` });
   }
-  const sent = host.call(JSON.stringify({ server, tool, raw, clock: clock.unreported() }), body);
+  const sent = host.call(encodeArguments({ server, tool, raw, clock: clock.unreported() }), body);
   if (sent === 0) {
     return refuse(call, { kind: "limit", tool: id, message: `the arguments of ${id} are over limits.messageBytes` });
   }
