@@ -10,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/glovebox/glovebox/internal/cluster"
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/engine"
 	"github.com/glovebox/glovebox/internal/secret"
@@ -32,6 +33,7 @@ type app struct {
 	redactor *secret.Redactor
 	store    *store.Store
 	engine   *engine.Engine
+	node     *cluster.Node
 	monitor  *telemetry.Monitor
 	closers  []func()
 }
@@ -85,6 +87,9 @@ func (a *app) logAttribute(_ []string, attribute slog.Attr) slog.Attr {
 
 func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	c, err := a.loadConfig()
+	if err == nil && c.Temporal != nil && c.Store == "" {
+		return nil, usagef(`%s: "temporal" needs "store" too, as nodes share their runs through PostgreSQL: set "store" to a postgres:// URL, or leave "temporal" out`, c.Paths.Config)
+	}
 	if err == nil && a.store == nil {
 		a.store, err = store.Open(ctx, store.Options{URL: c.Store, Dir: c.Paths.Data, DropData: !c.History.KeepData, Log: a.log})
 	}
@@ -96,7 +101,7 @@ func (a *app) openEngine(ctx context.Context) (*engine.Engine, error) {
 		return a.engine, err
 	}
 	var err error
-	a.engine, err = engine.New(engine.Options{Config: a.config, Store: a.store, Redactor: a.redactor, Log: a.log, Version: version(), Serves: a.serves, Monitor: a.monitor})
+	a.engine, err = a.newEngine(ctx, engine.Options{Config: a.config, Store: a.store, Redactor: a.redactor, Log: a.log, Version: version(), Serves: a.serves, Monitor: a.monitor})
 	if err != nil {
 		return nil, usage(err)
 	}
@@ -106,6 +111,9 @@ func (a *app) openEngine(ctx context.Context) (*engine.Engine, error) {
 func (a *app) close() (err error) {
 	if a.engine != nil {
 		a.engine.Close()
+	}
+	if a.node != nil {
+		a.node.Close()
 	}
 	if a.store != nil {
 		if err = a.store.Close(); err != nil {

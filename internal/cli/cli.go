@@ -116,6 +116,7 @@ To check the set-up:  glovebox doctor`,
 		{"Running a service", []*cobra.Command{
 			a.tokenCommand(),
 			a.auditCommand(),
+			a.storeCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

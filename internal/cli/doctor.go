@@ -25,7 +25,7 @@ const (
 )
 
 type check struct {
-	// Kind is config, store, wall, runtime, server or rule.
+	// Kind is config, temporal, store, wall, runtime, server or rule.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Status string `json:"status"`
@@ -97,6 +97,7 @@ func (a *app) examine(ctx context.Context, d *doctor) {
 	for _, warning := range c.Warnings {
 		d.report("config", "", checkWarning, warning)
 	}
+	examineCluster(ctx, d, c)
 	from, err := a.openStore(ctx)
 	if err == nil {
 		err = from.Check(ctx)

@@ -49,7 +49,7 @@ func (a *app) serveHTTP(ctx context.Context, address string, tools func(*mcpserv
 		a.log.Warn("there was no token, so an admin token was made: it is on stdout, and is shown only this once")
 		fmt.Println(first)
 	}
-	options := httpapi.Options{Engine: e, Auth: verifier, Monitor: a.monitor, Log: a.log, Version: version(), Tools: tools}
+	options := httpapi.Options{Engine: e, Auth: verifier, Monitor: a.monitor, Log: a.log, Version: version(), Tools: tools, Checks: a.clusterChecks()}
 	service := httpapi.New(options)
 	e.Warm(run.DefaultTenant)
 	a.watchConfig(ctx, config.LoadService)

@@ -41,6 +41,8 @@ type Options struct {
 type Placer interface {
 	// Place sees to it that a stored run that can go on does. It may be repeated.
 	Place(ctx context.Context, runID string) error
+	// Away says, without waiting, why no run can be placed now. It is nil if one can.
+	Away() error
 }
 
 // Engine executes the runs of all tenants.

@@ -32,7 +32,7 @@ func (e *Engine) keepHouse() {
 // pruneIfDue prunes history once it has grown by a twentieth of its room, or no
 // process has for a while. In a cluster the Placer's schedule does it instead.
 func (e *Engine) pruneIfDue() {
-	if e.options.Placer != nil {
+	if e.Config().Temporal != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), storeWithin)

@@ -12,18 +12,13 @@ import (
 	"github.com/glovebox/glovebox/internal/store"
 )
 
-const (
-	// patrolEvery is how soon a process learns what another has settled, cancelled or left behind.
-	patrolEvery = 250 * time.Millisecond
-	// placeEvery is how often the Placer is reminded of a run that no node has taken.
-	placeEvery = 3 * time.Second
-)
+// patrolEvery is how soon a process learns what another has settled, cancelled or left behind.
+const patrolEvery = 250 * time.Millisecond
 
 // patrol is how processes that share a store hear of each other.
 type patrol struct {
-	// looking lets one look happen at a time, and guards placed.
+	// looking lets one look happen at a time.
 	looking sync.Mutex
-	placed  map[string]time.Time
 
 	once   sync.Once
 	urgent chan struct{}
@@ -67,38 +62,43 @@ func (e *Engine) look(ctx context.Context) {
 	for _, wait := range expired {
 		_ = e.settle(ctx, &wait, run.Decision{By: broker.Expiry}, store.Origin{})
 	}
-	open, err := e.store.OpenRuns(ctx)
-	if err != nil {
-		return
-	}
-	placed := e.patrol.placed
-	e.patrol.placed = map[string]time.Time{}
+	// What the store had before it is read must be in the list, unless this process has lost it.
+	held := map[string]*attempt{}
 	// Waiting runs hold no slot, so only this bounds their processes. The oldest go first.
 	waiting := map[*tenant]int{}
 	for _, a := range e.allAttempts() {
+		if a.journal.Stored() {
+			held[a.audit.RunID] = a
+		}
 		if a.waiting() {
 			waiting[a.tenant]++
 		}
 	}
+	open, err := e.store.OpenRuns(ctx)
+	if err != nil {
+		return
+	}
 	for _, o := range open {
-		if a := e.attempt(o.ID); a != nil {
+		if a := held[o.ID]; a != nil && o.Mine && o.Attempt == a.journal.Attempt() {
+			delete(held, o.ID)
 			a.hear(ctx, o)
 			if a.park(waiting[a.tenant] > a.setup.Limits.Sessions) {
 				waiting[a.tenant]--
 			}
-		} else if o.Orphan {
-			if err := e.rescue(ctx, o, placed[o.ID]); err != nil && !errors.Is(err, store.ErrMoved) && ctx.Err() == nil {
+		} else if !o.Mine && e.attempt(o.ID) == nil {
+			if err := e.rescue(ctx, o); err != nil && !errors.Is(err, store.ErrMoved) && ctx.Err() == nil {
 				e.log.Warn("cannot take up a run that another process left", "run_id", o.ID, "error", err)
 			}
 		}
+	}
+	for _, a := range held {
+		a.cancel(store.ErrMoved)
 	}
 }
 
 // hear tells an attempt what the store says of its run.
 func (a *attempt) hear(ctx context.Context, o store.OpenRun) {
 	switch open := a.openWaits(); {
-	case o.Attempt > a.journal.Attempt():
-		a.cancel(store.ErrMoved)
 	case o.CancelAsked:
 		a.cancel(errCancelled)
 	case open > 1 || open == 1 && o.Status == run.Running:
@@ -107,7 +107,7 @@ func (a *attempt) hear(ctx context.Context, o store.OpenRun) {
 }
 
 // rescue deals with a run that no living process owns.
-func (e *Engine) rescue(ctx context.Context, o store.OpenRun, placed time.Time) error {
+func (e *Engine) rescue(ctx context.Context, o store.OpenRun) error {
 	e.mu.Lock()
 	mayAdopt := !e.draining && (e.parked[o.ID] || e.options.Serves && o.Config == e.identity())
 	e.mu.Unlock()
@@ -117,19 +117,9 @@ func (e *Engine) rescue(ctx context.Context, o store.OpenRun, placed time.Time) 
 	case !o.Revivable:
 		return e.bury(ctx, o, run.Failed, interrupted())
 	case o.Status == run.Waiting:
-		// With no owner on record, it is passed over until it is settled.
-		journal, err := e.store.Claim(ctx, o.ID, o.Attempt)
-		if err == nil {
-			journal.Release()
-			err = journal.Commit(ctx)
-		}
-		return err
+		return e.disown(ctx, o)
 	case o.Durable && e.options.Placer != nil:
-		if time.Since(placed) > placeEvery {
-			placed = time.Now()
-			e.background.Go(func() { e.place(e.ctx, o.ID) })
-		}
-		e.patrol.placed[o.ID] = placed
+		return e.remind(ctx, o)
 	case mayAdopt:
 		_, err := e.adopt(ctx, o.ID, o.Attempt)
 		return err
@@ -137,13 +127,14 @@ func (e *Engine) rescue(ctx context.Context, o store.OpenRun, placed time.Time) 
 	return nil
 }
 
-// place asks for a node for a stored run. If that fails, the patrol asks again.
-func (e *Engine) place(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(ctx, placeEvery)
-	defer cancel()
-	if err := e.options.Placer.Place(ctx, id); err != nil && e.ctx.Err() == nil {
-		e.log.WarnContext(ctx, "cannot place a run yet", "run_id", id, "error", err)
+// disown takes a waiting run from its owner. With none on record, it is passed over until it is settled.
+func (e *Engine) disown(ctx context.Context, o store.OpenRun) error {
+	journal, err := e.store.Claim(ctx, o.ID, o.Attempt)
+	if err != nil {
+		return err
 	}
+	journal.Release()
+	return journal.Commit(ctx)
 }
 
 // claim takes a run over, and reads what its earlier attempts left.
@@ -178,7 +169,11 @@ func (e *Engine) bury(ctx context.Context, o store.OpenRun, status run.Status, f
 	conclude(record, journal, audit.OfRun(record), broker.Summarize(left.calls), 0)
 	e.options.Monitor.RunEnded(ctx, record.Tenant, &record.Run, record.Spec.Language, 0)
 	journal.End(*record, nil, func() {})
-	return journal.Commit(ctx)
+	if err = journal.Commit(ctx); err == nil && o.Durable && e.options.Placer != nil {
+		// The Placer learns that the run has ended by trying it.
+		e.background.Go(func() { e.place(e.ctx, o.ID) })
+	}
+	return err
 }
 
 // adopt starts a new attempt at a stored run.
@@ -195,28 +190,4 @@ func (e *Engine) adopt(ctx context.Context, id string, attempt int) (*attempt, e
 		a.cancel(errCancelled)
 	}
 	return a, nil
-}
-
-// Attempt executes a run that the Placer gave this node, whoever had it before.
-// It returns when the run has ended, or when it has not and this node has let go
-// of it: because it waits for a person, or because ctx ended or the node drains.
-func (e *Engine) Attempt(ctx context.Context, id string) (ended bool, err error) {
-	if e.Draining() {
-		return false, ErrDraining
-	}
-	a := e.attempt(id)
-	if a == nil || a.ctx.Err() != nil {
-		if a, err = e.adopt(ctx, id, store.AnyAttempt); errors.Is(err, store.ErrMoved) {
-			return true, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	defer context.AfterFunc(ctx, func() { a.cancel(errStopping) })()
-	<-a.over
-	record, _ := a.snapshot()
-	if cause := context.Cause(a.ctx); !record.Status.Ended() && !errors.Is(cause, errParked) {
-		return false, cause
-	}
-	return record.Status.Ended(), nil
 }

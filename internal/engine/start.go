@@ -48,6 +48,11 @@ func (e *Engine) Start(ctx context.Context, order Order) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if record.Spec.Placed {
+		if err := e.placing(); err != nil {
+			return "", err
+		}
+	}
 	if refusal := t.gate.admit(); refusal != nil {
 		return "", refusal
 	}

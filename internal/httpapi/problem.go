@@ -47,6 +47,8 @@ func problemOf(err error, requestID string) *problem {
 		return refuse(http.StatusServiceUnavailable, "%v, so the token cannot be checked. Try again shortly.", auth.ErrProviderAway)
 	case errors.Is(err, engine.ErrDraining):
 		return refuse(http.StatusServiceUnavailable, "%v. Try again shortly.", engine.ErrDraining)
+	case errors.Is(err, engine.ErrNoPlacer):
+		return refuse(http.StatusServiceUnavailable, "%s", sentences(failure))
 	case errors.Is(err, store.ErrUnavailable):
 		return refuse(http.StatusServiceUnavailable, "%v. Try again shortly; the server's log has the cause, under the request id %s.", store.ErrUnavailable, requestID)
 	case errors.Is(err, store.ErrNotFound):

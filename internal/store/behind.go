@@ -58,7 +58,14 @@ func nudge(signal chan struct{}) {
 func (w *writeBehind) stop() error {
 	close(w.closing)
 	<-w.stopped
-	return w.store.Failing()
+	return w.failing()
+}
+
+func (w *writeBehind) failing() error {
+	if err := w.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (w *writeBehind) loop() {
@@ -74,7 +81,7 @@ func (w *writeBehind) loop() {
 		case <-w.closing:
 		}
 		pause, urgent := gatherFor, w.urgent
-		if w.store.Failing() != nil {
+		if w.failing() != nil {
 			pause, urgent = retryAfter, nil
 		}
 		select {
@@ -87,12 +94,12 @@ func (w *writeBehind) loop() {
 	}
 }
 
-// Failing returns why the last write failed, or nil if it did not.
+// Failing returns, without waiting, why the database is away or why the last write failed. It is nil if all is well.
 func (s *Store) Failing() error {
-	if err := s.behind.failure.Load(); err != nil {
-		return *err
+	if err := s.away(); err != nil {
+		return s.public(err)
 	}
-	return nil
+	return s.behind.failing()
 }
 
 // Flush writes what every journal has been given so far.
@@ -125,6 +132,8 @@ func (w *writeBehind) flush() {
 			j.putBack(c)
 		case moved[i]:
 			outcome = ErrMoved
+		default:
+			j.stored.Store(true)
 		}
 		if err == nil && c.end != nil {
 			c.end.written()

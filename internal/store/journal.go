@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/run"
@@ -21,6 +22,7 @@ type Journal struct {
 	tenant  string
 	attempt int
 	durable bool
+	stored  atomic.Bool
 
 	mu      sync.Mutex
 	pending changes
@@ -97,6 +99,9 @@ func (j *Journal) Put(call Call) (backlog int) {
 
 // Print records text that starts at an offset of stream 1 (stdout) or 2.
 func (j *Journal) Print(stream, start int, text []byte) {
+	if len(text) == 0 {
+		return
+	}
 	j.change(func(c *changes) {
 		for i := len(c.output) - 1; i >= 0; i-- {
 			if c.output[i].stream == stream {
@@ -209,17 +214,20 @@ func (j *Journal) write(t *transaction, c *changes) bool {
 		}
 	}
 	if r := c.begin; r != nil {
-		t.exec(insertRun, r.ID, r.Tenant, micros(r.Created), j.store.owner, r.Spec.Durable, r.Config,
+		owner := j.store.owner
+		if c.release {
+			owner = ""
+		}
+		t.exec(insertRun, r.ID, r.Tenant, micros(r.Created), owner, r.Spec.Durable, r.Config,
 			r.spec(), []byte(r.Spec.Code), []byte(r.Spec.Context))
 	}
-	var attempt int
-	if !t.lock(`SELECT attempt FROM runs WHERE id = $1 AND ended_at = 0`, []any{j.id}, &attempt) || attempt != j.attempt {
+	if !t.lock(`SELECT 1 FROM runs WHERE id = $1 AND attempt = $2 AND owner IN ($3, '') AND ended_at = 0`, []any{j.id, j.attempt, j.store.owner}, new(int)) {
 		return false
 	}
 	j.writeCalls(t, c)
 	j.writeWaits(t, c)
 	if c.end != nil {
-		t.endRun(&c.end.record, c.bytes, c.end.session)
+		t.endRun(&c.end.record, j.attempt, c.bytes, c.end.session)
 		return true
 	}
 	for _, printed := range c.output {
@@ -227,7 +235,7 @@ func (j *Journal) write(t *transaction, c *changes) bool {
 			ON CONFLICT (run_id, stream, start) DO UPDATE SET text = excluded.text`, j.id, printed.stream, printed.start, printed.text)
 	}
 	if c.release {
-		t.exec(`UPDATE runs SET owner = '' WHERE id = $1`, j.id)
+		t.exec(`UPDATE runs SET owner = '' WHERE id = $1 AND owner <> ''`, j.id)
 	}
 	return true
 }
@@ -284,9 +292,7 @@ func (t *transaction) outcome(r *Record, callBytes int, readElsewhere bool) []an
 	}
 }
 
-func (t *transaction) endRun(r *Record, callBytes int, session *Session) {
-	var attempt int
-	t.get(`SELECT attempt FROM runs WHERE id = $1`, []any{r.ID}, &attempt)
+func (t *transaction) endRun(r *Record, attempt, callBytes int, session *Session) {
 	t.exec(`UPDATE runs SET status = $2, ended_at = $3, tokens_saved = $4, bytes = $5, summary = $6, spec = $7,
 		context = $8, value = $9, stdout = $10, stderr = $11, images = $12, memorable = $13, owner = '' WHERE id = $1`,
 		t.outcome(r, callBytes, attempt > 1)...)
@@ -301,31 +307,11 @@ func (t *transaction) endRun(r *Record, callBytes int, session *Session) {
 	}
 }
 
-// Claim makes this process the owner of a run that has not ended, and starts a
-// new attempt at it. Unless attempt is AnyAttempt, it gives ErrMoved if the run
-// has changed hands since that attempt was read.
-func (s *Store) Claim(ctx context.Context, id string, attempt int) (*Journal, error) {
-	j := &Journal{store: s, id: id}
-	err := s.transact(ctx, false, func(t *transaction) error {
-		found := t.lock(`SELECT tenant, attempt, durable FROM runs WHERE id = $1 AND ended_at = 0`, []any{key(id)},
-			&j.tenant, &j.attempt, &j.durable)
-		if !found || attempt != AnyAttempt && attempt != j.attempt {
-			return ErrMoved
-		}
-		j.attempt++
-		t.exec(`UPDATE runs SET owner = $2, attempt = $3 WHERE id = $1`, id, s.owner, j.attempt)
-		t.get(`SELECT COALESCE(SUM(COALESCE(LENGTH(arguments), 0) + COALESCE(LENGTH(result), 0)), 0) FROM calls WHERE run_id = $1`,
-			[]any{id}, &j.bytes)
-		return nil
-	})
-	return j, err
-}
-
-// AnyAttempt claims a run whoever owns it.
-const AnyAttempt = -1
-
 // Tenant returns the tenant of the journal's run.
 func (j *Journal) Tenant() string { return j.tenant }
+
+// Stored reports whether the store has had the journal's run, with this process as its owner.
+func (j *Journal) Stored() bool { return j.stored.Load() }
 
 // Attempt returns the number of the journal's attempt, from 1.
 func (j *Journal) Attempt() int { return j.attempt }

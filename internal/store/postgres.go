@@ -5,115 +5,111 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
+	"net"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
 const (
 	// postgresConnections is each node's pool. It holds one more, for its sign of life.
 	postgresConnections = 8
-	// returnGrace is how long nodes get to show that they live after PostgreSQL was away.
-	returnGrace = 10 * time.Second
+	connectWithin       = 5 * time.Second
 )
 
 // postgresBackend is a database that the nodes of a cluster share.
 type postgresBackend struct {
-	db *sql.DB
-	// doubtUntil is when a missing lock starts to mean a dead node again, in microseconds.
-	doubtUntil atomic.Int64
-	stop       context.CancelFunc
-	stopped    sync.WaitGroup
+	db   *sql.DB
+	life life
 }
 
-func openPostgres(ctx context.Context, url, owner string) (*postgresBackend, error) {
+func postgresSettings(url string) (*pgx.ConnConfig, error) {
 	settings, err := pgx.ParseConfig(url)
-	if err != nil {
-		return nil, errors.New(`"store" is not a PostgreSQL URL: write it as postgres://user:password@host:5432/database`)
+	if err != nil || !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+		// The parser's own error may quote the password.
+		return nil, errors.New("the store's URL is not valid, or a file that it names cannot be read: write it as postgres://user:password@host:5432/database")
 	}
 	if settings.ConnectTimeout == 0 {
-		settings.ConnectTimeout = 5 * time.Second
+		settings.ConnectTimeout = connectWithin
 	}
 	// A node that freezes in a transaction must not hold up the others, and
 	// one that vanishes must lose its lock in seconds, not in TCP's two hours.
 	for name, value := range map[string]string{
-		"idle_in_transaction_session_timeout": "4000", "application_name": "glovebox",
+		"idle_in_transaction_session_timeout": "4000", "application_name": "glovebox", "tcp_user_timeout": "11000",
 		"tcp_keepalives_idle": "5", "tcp_keepalives_interval": "2", "tcp_keepalives_count": "3",
 	} {
 		if _, set := settings.RuntimeParams[name]; !set {
 			settings.RuntimeParams[name] = value
 		}
 	}
+	// Each statement must see what the one that it waited for has committed, whatever the server's default.
+	settings.RuntimeParams["default_transaction_isolation"] = "read committed"
+	return settings, nil
+}
+
+func openPostgres(ctx context.Context, url, owner string) (*postgresBackend, error) {
+	settings, err := postgresSettings(url)
+	if err != nil {
+		return nil, err
+	}
 	b := &postgresBackend{db: stdlib.OpenDB(*settings)}
 	b.db.SetMaxOpenConns(postgresConnections)
 	b.db.SetMaxIdleConns(postgresConnections)
-
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-	if err == nil {
-		err = migrate(ctx, goose.DialectPostgres, b.db, goose.WithSessionLocker(locker))
-	}
-	var alive *pgx.Conn
-	if err == nil {
-		alive, err = showLife(ctx, settings, owner)
+	b.db.SetConnMaxIdleTime(time.Minute)
+	if err = b.migrate(ctx, settings); err == nil {
+		err = b.life.start(ctx, settings, owner, b.dropIdle)
 	}
 	if err != nil {
 		_ = b.db.Close()
-		return nil, fmt.Errorf("cannot open the store on PostgreSQL at %s:%d: %w", settings.Host, settings.Port, errors.Join(ErrUnavailable, err))
+		return nil, fmt.Errorf("cannot open the store on PostgreSQL at %s: %w", net.JoinHostPort(settings.Host, strconv.Itoa(int(settings.Port))), err)
 	}
-	background, stop := context.WithCancel(context.Background())
-	b.stop = stop
-	b.stopped.Go(func() { b.keepShowingLife(background, alive, settings, owner) })
 	return b, nil
 }
 
-// showLife takes a lock that PostgreSQL drops when this process dies.
-func showLife(ctx context.Context, settings *pgx.ConnConfig, owner string) (*pgx.Conn, error) {
-	conn, err := pgx.ConnectConfig(ctx, settings)
+// migrate has nodes that start together take turns.
+func (b *postgresBackend) migrate(ctx context.Context, settings *pgx.ConnConfig) error {
+	turn, err := pgx.ConnectConfig(ctx, settings)
 	if err != nil {
+		return err
+	}
+	defer func() { _ = turn.Close(ctx) }()
+	if current(ctx, b.db) {
+		// A node that froze as it started must not keep the others from starting.
+		return nil
+	}
+	if _, err := turn.Exec(ctx, `SELECT pg_advisory_lock(hashtextextended('migrations', 1))`); err != nil {
+		return err
+	}
+	return migrate(ctx, goose.DialectPostgres, b.db)
+}
+
+// current reports whether db is known to be in this release's format.
+func current(ctx context.Context, db *sql.DB) bool {
+	var have int
+	files, _ := migrations.ReadDir("migrations") // They are embedded, and numbered from 1.
+	return db.QueryRowContext(ctx, `SELECT MAX(version_id) FROM `+goose.DefaultTablename).Scan(&have) == nil && have == len(files)
+}
+
+// dropIdle closes the connections that were made before the database was away, each of which would fail one request.
+func (b *postgresBackend) dropIdle() {
+	b.db.SetMaxIdleConns(0)
+	b.db.SetMaxIdleConns(postgresConnections)
+}
+
+// QueryContext fails at once while the database is away.
+func (b *postgresBackend) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if err := b.away(); err != nil {
 		return nil, err
 	}
-	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock(hashtextextended($1, 0))`, owner); err != nil {
-		_ = conn.Close(ctx)
-		return nil, err
-	}
-	return conn, nil
+	return b.db.QueryContext(ctx, query, args...)
 }
 
-func (b *postgresBackend) keepShowingLife(ctx context.Context, conn *pgx.Conn, settings *pgx.ConnConfig, owner string) {
-	for ctx.Err() == nil {
-		if conn != nil {
-			// Nothing is ever sent to it, so this returns when the connection breaks.
-			_, _ = conn.WaitForNotification(ctx)
-			_ = conn.Close(context.WithoutCancel(ctx))
-		}
-		b.doubtUntil.Store(time.Now().Add(returnGrace).UnixMicro())
-		select {
-		case <-ctx.Done():
-		case <-time.After(250 * time.Millisecond):
-			conn, _ = showLife(ctx, settings, owner)
-		}
-	}
-	if conn != nil {
-		_ = conn.Close(context.WithoutCancel(ctx))
-	}
-}
-
-func (b *postgresBackend) lives(ctx context.Context, owner string) (bool, error) {
-	if time.Now().UnixMicro() < b.doubtUntil.Load() {
-		return true, nil
-	}
-	var lives bool
-	err := b.db.QueryRowContext(ctx, `SELECT now() < pg_postmaster_start_time() + make_interval(secs => $2)
-		OR NOT pg_try_advisory_xact_lock_shared(hashtextextended($1, 0))`, owner, returnGrace.Seconds()).Scan(&lives)
-	return lives, err
-}
-
-func (b *postgresBackend) readers() *sql.DB  { return b.db }
+func (b *postgresBackend) readers() querier  { return b }
 func (b *postgresBackend) writers() *sql.DB  { return b.db }
 func (b *postgresBackend) forUpdate() string { return " FOR UPDATE" }
 
@@ -124,6 +120,9 @@ func (b *postgresBackend) lockName(ctx context.Context, tx *sql.Tx, name string)
 
 // write always waits for the disk: the database may restart under a node that lives on.
 func (b *postgresBackend) write(ctx context.Context, _ bool, do func(*sql.Tx) error) error {
+	if err := b.away(); err != nil {
+		return err
+	}
 	conn, err := b.db.Conn(ctx)
 	if err != nil {
 		return err
@@ -132,7 +131,29 @@ func (b *postgresBackend) write(ctx context.Context, _ bool, do func(*sql.Tx) er
 	return commit(ctx, conn, do)
 }
 
-func (b *postgresBackend) explain(error) string {
+// extendTrail takes one round trip, as every node waits meanwhile.
+func (b *postgresBackend) extendTrail(t *transaction, links []Link) {
+	seqs, hashes, records := make([]int64, len(links)), make([]string, len(links)), make([][]byte, len(links))
+	for i, link := range links {
+		seqs[i], hashes[i], records[i] = link.Seq, link.Hash, link.Record
+	}
+	head := links[len(links)-1]
+	t.exec(`WITH added AS (INSERT INTO audit (seq, hash, record) SELECT * FROM unnest($3::bigint[], $4::text[], $5::bytea[]))
+		UPDATE audit_head SET seq = $1, hash = $2`, head.Seq, head.Hash, seqs, hashes, records)
+}
+
+func (b *postgresBackend) explain(err error) string {
+	const diskFull, readOnly, noRight = "53100", "25006", "42501"
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		switch failure.Code {
+		case diskFull:
+			return "the disk of the store on PostgreSQL is full: free some space, and Glovebox goes on by itself"
+		case readOnly:
+			return "the store on PostgreSQL takes no writes: point \"store\" at the primary"
+		case noRight:
+			return "the store's user lacks a right on PostgreSQL: make it the owner of Glovebox's tables"
+		}
+	}
 	return "the store on PostgreSQL does not answer: try again shortly"
 }
 
@@ -143,7 +164,6 @@ func (b *postgresBackend) check(context.Context) error { return nil }
 func (b *postgresBackend) shrink(context.Context) error { return nil }
 
 func (b *postgresBackend) close() error {
-	b.stop()
-	b.stopped.Wait()
+	b.life.end()
 	return b.db.Close()
 }

@@ -66,6 +66,7 @@ func (s *Store) doomed(ctx context.Context, history config.History) ([]string, e
 			doomed, excess = append(doomed, id), excess-bytes
 		}
 		return struct{}{}, err
-	}, `SELECT id, ended_at, bytes FROM runs WHERE ended_at > 0 AND session_id NOT IN (SELECT id FROM sessions) ORDER BY ended_at`)
+	}, `SELECT id, ended_at, bytes FROM runs WHERE ended_at > 0
+		AND NOT EXISTS (SELECT 1 FROM sessions WHERE sessions.id = runs.session_id) ORDER BY ended_at`)
 	return doomed, s.public(err)
 }

@@ -76,7 +76,7 @@ func (s *Store) TakeTurn(ctx context.Context, first Session, runID string) (*Ses
 
 // forgotten is the condition for a session that was last used before a time, and that no run holds.
 func forgotten(before string) string {
-	return `used_at < ` + before + ` AND holder NOT IN (SELECT id FROM runs WHERE ended_at = 0)`
+	return `used_at < ` + before + ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = sessions.holder AND runs.ended_at = 0)`
 }
 
 func (t *transaction) leaveSession(session *Session, runID string) {

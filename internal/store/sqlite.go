@@ -45,7 +45,7 @@ func (b *sqliteBackend) open(ctx context.Context, owner string) error {
 		return err
 	}
 	// Processes that start together take turns to make and migrate the file.
-	starting := flock.New(filepath.Join(b.ownersDir(), "starting"))
+	starting := b.startingLock()
 	if err := starting.Lock(); err != nil {
 		return err
 	}
@@ -74,28 +74,35 @@ func (b *sqliteBackend) open(ctx context.Context, owner string) error {
 	if err := migrate(ctx, goose.DialectSQLite3, b.writer); err != nil {
 		return err
 	}
-	b.forgetTheDead(ctx)
+	b.forgetTheDead()
 	b.alive = flock.New(filepath.Join(b.ownersDir(), owner))
 	return b.alive.Lock()
 }
 
 func (b *sqliteBackend) ownersDir() string { return filepath.Join(filepath.Dir(b.path), "locks") }
 
-// forgetTheDead removes the lock files of killed processes. It runs under the
-// starting lock, so no file is between being made and being locked.
-func (b *sqliteBackend) forgetTheDead(ctx context.Context) {
+func (b *sqliteBackend) startingLock() *flock.Flock {
+	return flock.New(filepath.Join(b.ownersDir(), "starting"))
+}
+
+// forgetTheDead removes the lock files of killed processes, and counts the others. It runs
+// under the starting lock, so no file is between being made and being locked.
+func (b *sqliteBackend) forgetTheDead() (living int) {
 	files, _ := os.ReadDir(b.ownersDir())
 	for _, file := range files {
 		if !strings.HasPrefix(file.Name(), "p_") {
 			continue
 		}
-		if lives, err := b.lives(ctx, file.Name()); err == nil && !lives {
+		if lives, err := b.lives(file.Name()); err == nil && !lives {
 			_ = os.Remove(filepath.Join(b.ownersDir(), file.Name()))
+		} else {
+			living++
 		}
 	}
+	return living
 }
 
-func (b *sqliteBackend) lives(_ context.Context, owner string) (bool, error) {
+func (b *sqliteBackend) lives(owner string) (bool, error) {
 	lock := flock.New(filepath.Join(b.ownersDir(), filepath.Base(owner)), flock.SetFlag(os.O_RDONLY))
 	defer func() { _ = lock.Close() }()
 	free, err := lock.TryRLock()
@@ -105,7 +112,31 @@ func (b *sqliteBackend) lives(_ context.Context, owner string) (bool, error) {
 	return !free, err
 }
 
-func (b *sqliteBackend) readers() *sql.DB { return b.reader }
+func (b *sqliteBackend) dead(_ context.Context, owners []string) (dead []string, err error) {
+	for _, owner := range owners {
+		lives, err := b.lives(owner)
+		if err != nil {
+			return nil, err
+		}
+		if !lives {
+			dead = append(dead, owner)
+		}
+	}
+	return dead, nil
+}
+
+func (b *sqliteBackend) stirs(_ context.Context, owner string) (bool, error) { return b.lives(owner) }
+
+func (b *sqliteBackend) extendTrail(t *transaction, links []Link) {
+	for _, link := range links {
+		t.exec(insertAudit, link.Seq, link.Hash, link.Record)
+	}
+	head := links[len(links)-1]
+	t.exec(`UPDATE audit_head SET seq = $1, hash = $2`, head.Seq, head.Hash)
+}
+
+func (b *sqliteBackend) away() error      { return nil }
+func (b *sqliteBackend) readers() querier { return b.reader }
 func (b *sqliteBackend) writers() *sql.DB { return b.writer }
 
 // A transaction holds the whole file from its start, so nothing more needs locking.

@@ -47,7 +47,7 @@ type Store struct {
 
 // backend is what differs between the two databases.
 type backend interface {
-	readers() *sql.DB
+	readers() querier
 	writers() *sql.DB
 	// write runs do in a transaction, which reaches the disk before it returns if sync is set.
 	write(ctx context.Context, sync bool, do func(*sql.Tx) error) error
@@ -55,8 +55,14 @@ type backend interface {
 	forUpdate() string
 	// lockName keeps other transactions that lock the same name waiting.
 	lockName(ctx context.Context, tx *sql.Tx, name string) error
-	// lives reports whether the process that is named owner still has the store open.
-	lives(ctx context.Context, owner string) (bool, error)
+	// extendTrail adds links to the audit trail, and makes the last its head.
+	extendTrail(t *transaction, links []Link)
+	// dead picks the owners whose processes no longer have the store open.
+	dead(ctx context.Context, owners []string) ([]string, error)
+	// stirs reports whether an owner lives and, as far as can be told, is not frozen.
+	stirs(ctx context.Context, owner string) (bool, error)
+	// away says, without waiting, why the database is known to be out of reach.
+	away() error
 	// explain words an error of the database for a client, with the way out.
 	explain(err error) string
 	// shrink gives the space of deleted rows back.
@@ -144,14 +150,11 @@ var ErrUnavailable = errors.New("the store is unavailable")
 
 // row reads one row, or gives ErrNotFound.
 func (s *Store) row(ctx context.Context, query string, args []any, into ...any) error {
-	return s.public(notFound(s.readers().QueryRowContext(ctx, query, args...).Scan(into...)))
-}
-
-func notFound(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
+	found, err := collect(ctx, s.readers(), func(rows *sql.Rows) (struct{}, error) { return struct{}{}, rows.Scan(into...) }, query, args...)
+	if err == nil && len(found) == 0 {
 		return ErrNotFound
 	}
-	return err
+	return s.public(err)
 }
 
 // querier is a pool or a transaction.

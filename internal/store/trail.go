@@ -30,12 +30,12 @@ func (t *transaction) audit(records ...[]byte) {
 	}
 	var head Link
 	t.lock(`SELECT seq, hash FROM audit_head`, nil, &head.Seq, &head.Hash)
-	for _, record := range records {
-		head.Seq++
-		head.Hash = Chain(head.Hash, head.Seq, record)
-		t.exec(insertAudit, head.Seq, head.Hash, record)
+	links := make([]Link, len(records))
+	for i, record := range records {
+		head = Link{head.Seq + 1, Chain(head.Hash, head.Seq+1, record), record}
+		links[i] = head
 	}
-	t.exec(`UPDATE audit_head SET seq = $1, hash = $2`, head.Seq, head.Hash)
+	t.store.extendTrail(t, links)
 }
 
 // TrailHead returns the number and hash that the trail's last record should have.

@@ -17,6 +17,8 @@ CREATE TABLE runs (
     revivable    BOOLEAN NOT NULL,
     cancel       BOOLEAN NOT NULL DEFAULT FALSE,
     config       TEXT NOT NULL,
+    -- When a patrol last asked the cluster to find the run a node.
+    placed_at    BIGINT NOT NULL DEFAULT 0,
     -- Set once the run is part of a session's state.
     session_id   TEXT NOT NULL DEFAULT '',
     session_turn BIGINT NOT NULL DEFAULT 0,
@@ -36,7 +38,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_time ON runs (tenant, created_at);
 CREATE INDEX runs_memorable ON runs (tenant, ended_at) WHERE memorable;
-CREATE INDEX runs_open ON runs (status, owner) WHERE ended_at = 0;
+CREATE INDEX runs_stirring ON runs (owner) WHERE ended_at = 0 AND (status = 'running' OR owner <> '' OR cancel);
 CREATE INDEX runs_by_session ON runs (session_id, session_turn) WHERE session_id <> '';
 
 CREATE TABLE calls (

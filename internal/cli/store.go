@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+func (a *app) storeCommand() *cobra.Command {
+	return group("store", "Moves the store to PostgreSQL", &cobra.Command{
+		Use: "copy URL", Short: "Copies the SQLite store into PostgreSQL", Args: takes(1, 1),
+		Long: `Copies the SQLite store of this home into a PostgreSQL database that holds no other: runs,
+journals, waits, sessions, skills, tokens and the audit trail. It copies all or nothing, leaves
+the SQLite store as it is, and may be repeated. Stop the servers of this home first.`,
+		Example: "  PGPASSWORD=... glovebox store copy postgres://glovebox@db.example.com/glovebox",
+		RunE: func(command *cobra.Command, args []string) error {
+			if !strings.HasPrefix(args[0], "postgres://") && !strings.HasPrefix(args[0], "postgresql://") {
+				return usagef("give the database as a URL: postgres://user:password@host:5432/database")
+			}
+			c, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilSignal(command.Context())
+			defer stop()
+			done := slowStep("Copying")
+			copied, err := store.Copy(ctx, c.Paths.Data, args[0])
+			done()
+			if err != nil {
+				return err
+			}
+			count := func(table, noun string) string { return plural(int(copied.Rows[table]), noun) }
+			if copied.Before {
+				fmt.Println("That database already has all of this store. Nothing was changed.")
+			} else {
+				fmt.Printf("Copied %s, %s, %s, %s, %s, %s and %s.\n", count("runs", "run"), count("calls", "call"), count("waits", "wait"),
+					count("sessions", "session"), count("skills", "skill"), count("tokens", "token"), count("audit", "audit record"))
+			}
+			aside("Set \"store\" to that URL in %s before you start a server again: a run that went on in both stores would repeat its calls.", c.Paths.Config)
+			return nil
+		},
+	})
+}

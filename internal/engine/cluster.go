@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+// placeEvery is how often the Placer is reminded of a run that no node has taken, by all nodes together.
+const placeEvery = 3 * time.Second
+
+var (
+	// ErrNoPlacer is in the chain of the error that refuses a durable run while the Placer is away.
+	ErrNoPlacer = errors.New("durable runs cannot start, as Temporal does not answer")
+	// ErrTended says that another process has the run, and is well.
+	ErrTended = errors.New("another process has the run")
+)
+
+func (e *Engine) placing() error {
+	if err := e.options.Placer.Away(); err != nil {
+		return &run.Error{Kind: run.Busy, Message: ErrNoPlacer.Error(), Hint: "Try again shortly, or leave out durable.",
+			Cause: errors.Join(ErrNoPlacer, RetryAfter(placeEvery), err)}
+	}
+	return nil
+}
+
+// place asks for a node for a stored run. If that fails, a patrol asks again.
+func (e *Engine) place(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(ctx, placeEvery)
+	defer cancel()
+	if err := e.options.Placer.Place(ctx, id); err != nil && e.ctx.Err() == nil {
+		e.log.WarnContext(ctx, "cannot place a run yet", "run_id", id, "error", err)
+	}
+}
+
+// remind places a run that can go on and has no living owner, unless some node has just done so.
+func (e *Engine) remind(ctx context.Context, o store.OpenRun) error {
+	// A time in the future is from a node whose clock is wrong, and must not hold the run up.
+	if time.Since(o.Placed).Abs() < placeEvery || e.options.Placer.Away() != nil {
+		return nil
+	}
+	first, err := e.store.MarkPlaced(ctx, o)
+	if first {
+		e.background.Go(func() { e.place(e.ctx, o.ID) })
+	}
+	return err
+}
+
+// Attempt sees to a run that the Placer gave this node. It returns when the run
+// has ended, or waits for a person in no process. After an error it is to be
+// tried again, on any node. The end of ctx ends only the watch: a run that was
+// cut short whenever the Placer is away would have its calls in doubt, and the store fences it anyway.
+func (e *Engine) Attempt(ctx context.Context, id string) (ended bool, err error) {
+	a := e.attempt(id)
+	if a == nil {
+		if a, ended, err = e.takeOver(ctx, id); a == nil {
+			return ended, err
+		}
+	}
+	select {
+	case <-a.over:
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	}
+	record, _ := a.snapshot()
+	switch cause := context.Cause(a.ctx); {
+	case record.Status.Ended():
+		return true, nil
+	case errors.Is(cause, errParked):
+		return false, nil
+	case errors.Is(cause, errStopping):
+		return false, ErrDraining
+	}
+	return false, store.ErrMoved
+}
+
+// takeOver starts an attempt, unless the run has no use for one here.
+func (e *Engine) takeOver(ctx context.Context, id string) (a *attempt, ended bool, err error) {
+	if e.Draining() {
+		return nil, false, ErrDraining
+	}
+	o, tended, err := e.store.Standing(ctx, id)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, true, nil
+	case err != nil:
+		return nil, false, err
+	case tended:
+		return nil, false, ErrTended
+	case o.Status == run.Waiting && !o.CancelAsked:
+		if o.Owner != "" {
+			err = e.disown(ctx, o)
+		}
+		return nil, false, err
+	case o.Mine:
+		// The last words of this node's earlier attempt go first, or the new one would fence them out.
+		if err := e.store.Flush(ctx); err != nil {
+			return nil, false, err
+		}
+	}
+	a, err = e.adopt(ctx, id, o.Attempt)
+	return a, false, err
+}
