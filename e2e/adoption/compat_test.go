@@ -153,3 +153,17 @@ func TestMemoryUsers(t *testing.T) {
 	h.Configure(object{"level": "sandbox"})
 	h.Serve("--compat", "memory").Call("query_memory", object{"query": "double"}).Says("denied")
 }
+
+func TestCompatOverHTTP(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t).Listen([]string{"--compat", "code-executor"}).With("Accept", "application/json, text/event-stream")
+	send := func(id int, method string, params object) *rig.Response {
+		return s.Post("/mcp", object{"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+	}
+	hello := send(1, "initialize", object{"protocolVersion": "2025-11-25", "capabilities": object{}, "clientInfo": object{"name": "test", "version": "1"}})
+	s = s.With("Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"))
+	s.Post("/mcp", object{"jsonrpc": "2.0", "method": "notifications/initialized"})
+	rig.Contains(t, send(2, "tools/call", object{"name": "executeTypescript", "arguments": object{
+		"code": `console.log(await callMCPTool("mcp__demo__ping"))`, "allowedTools": []string{"mcp__demo__ping"},
+	}}).Body, `"success":true,"output":"pong\n"`)
+}

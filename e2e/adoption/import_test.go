@@ -167,7 +167,7 @@ func TestImportKeepsTheConfigAndItsSecrets(t *testing.T) {
 
 func TestImportOfBadInput(t *testing.T) {
 	h := newUser(t)
-	rig.Contains(t, h.CLI(2, "import").Stderr, ".cursor/mcp.json", "glovebox import FILE")
+	rig.Contains(t, h.CLI(0, "import").Stdout, ".cursor/mcp.json", "glovebox import FILE")
 	rig.Contains(t, h.CLI(2, "import", "nothing.json").Stderr, "no file nothing.json")
 	for name, c := range map[string][2]string{
 		"a.json": {"{\n\"mcpServers\": {\"a\": {\"env\": {\"K\": hunter2}}}}", "a.json:2:"},
@@ -186,7 +186,9 @@ func TestImportOfBadInput(t *testing.T) {
 	rig.Contains(t, h.CLI(1, "import", "--config", "new/config.json").Stderr, "mcp.json:")
 	holds(h, "new/config.json", "mcpServers.a", `{"command": "a"}`)
 
-	h.Write(ownConfig, `{"levle": "sandbox"}`)
+	rig.Contains(t, h.CLI(0, "import", "claude-code", "--config", ".claude.json").Stdout, "this is Glovebox's config")
+
+	h.Write(ownConfig, `{"levvel": "sandbox"}`)
 	rig.Contains(t, h.CLI(2, "import").Stderr, `did you mean "level"`)
 }
 

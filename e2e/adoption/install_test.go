@@ -74,7 +74,7 @@ func asTheClientWould(h *rig.Home, name, block string) *exec.Cmd {
 	}
 	must(h.T, json.Unmarshal([]byte(rig.JSON(file[block])), &servers))
 	command := exec.Command(servers["glovebox"].Command, servers["glovebox"].Args...)
-	command.Env = []string{"HOME=" + h.Dir}
+	command.Env = homeOnly(h)
 	for name, value := range servers["glovebox"].Env {
 		command.Env = append(command.Env, name+"="+value)
 	}

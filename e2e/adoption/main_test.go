@@ -27,9 +27,16 @@ func newUser(t *testing.T) *rig.Home {
 	t.Helper()
 	t.Parallel()
 	h := rig.New(t)
-	h.Env = append(h.Env, "HOME="+h.Dir, "USERPROFILE="+h.Dir, "XDG_CONFIG_HOME="+h.Path(".config"), "LocalAppData="+h.Path("local"))
+	h.Env = append(h.Env, append(homeOnly(h), "XDG_CONFIG_HOME="+h.Path(".config"))...)
 	must(t, os.Remove(h.Path(ownConfig)))
 	return h
+}
+
+// homeOnly moves the home folder and keeps the cache, so that Python is unpacked once for all tests.
+func homeOnly(h *rig.Home) []string {
+	cache, err := os.UserCacheDir()
+	must(h.T, err)
+	return []string{"HOME=" + h.Dir, "XDG_CACHE_HOME=" + cache}
 }
 
 func must(t testing.TB, err error) {

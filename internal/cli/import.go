@@ -82,6 +82,9 @@ func reportImport(plan *clients.Import, path string, dryRun bool) (failure error
 		}
 	}
 	switch {
+	case len(plan.Files) == 0:
+		say("Found no MCP servers in:\n  %s\nIf yours are elsewhere: glovebox import FILE", strings.Join(plan.Sought, "\n  "))
+		return nil
 	case plan.Added == 0:
 		say("\nNothing is new to %s.", path)
 		return failure

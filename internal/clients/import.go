@@ -14,7 +14,9 @@ import (
 
 // Import is a change to Glovebox's config that has been worked out. It holds no secret in its exported fields.
 type Import struct {
-	Files []ImportedFile
+	// Files are those that had anything to report, and Sought is where clients' files were looked for.
+	Files  []ImportedFile
+	Sought []string
 	// Added counts the servers that are new to the config.
 	Added int
 
@@ -52,11 +54,11 @@ func PlanImport(configFile, from string) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, err := filesToImport(m, from)
+	plan := &Import{}
+	paths, err := plan.locate(m, from)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Import{}
 	if plan.config, _, err = readConfig(configFile); err != nil {
 		return nil, err
 	}
@@ -64,7 +66,9 @@ func PlanImport(configFile, from string) (*Import, error) {
 	for _, path := range paths {
 		report := ImportedFile{Path: path}
 		var s *source
-		if s, report.Err = readSource(m, path); report.Err == nil {
+		if sameFile(path, configFile) {
+			report.Notes = []string{"this is Glovebox's config"}
+		} else if s, report.Err = readSource(m, path); report.Err == nil {
 			for _, one := range s.servers() {
 				report.Servers = append(report.Servers, &ImportedServer{Name: one.name, Disabled: one.disabled(), from: one})
 			}
@@ -76,8 +80,8 @@ func PlanImport(configFile, from string) (*Import, error) {
 			plan.Files, found = append(plan.Files, report), append(found, report.Servers...)
 		}
 	}
-	if len(plan.Files) == 0 {
-		return nil, run.Errorf(run.Invalid, "there are no MCP servers in %s", strings.Join(paths, ", ")).
+	if len(plan.Files) == 0 && isFile(from) {
+		return nil, run.Errorf(run.Invalid, "there are no MCP servers in %s", from).
 			WithHint("They are looked for under mcpServers, servers and mcp_servers.")
 	}
 	// A server that one client has on and another has off is wanted.
@@ -94,8 +98,9 @@ func PlanImport(configFile, from string) (*Import, error) {
 	return plan, plan.check(found)
 }
 
-func filesToImport(m machine, from string) (paths []string, err error) {
-	if exists(from) {
+// locate returns the files to read.
+func (plan *Import) locate(m machine, from string) (paths []string, err error) {
+	if isFile(from) {
 		from, err = filepath.Abs(from)
 		return []string{from}, err
 	}
@@ -107,13 +112,8 @@ func filesToImport(m machine, from string) (paths []string, err error) {
 		}
 		wanted = []*Client{client}
 	}
-	var sought []string
 	for _, client := range wanted {
-		paths, sought = append(paths, client.existing(m)...), append(sought, client.file(m))
-	}
-	if len(paths) == 0 {
-		return nil, run.Errorf(run.Invalid, "found no client's config in these places:\n  %s", strings.Join(sought, "\n  ")).
-			WithHint("Name the file: glovebox import FILE")
+		paths, plan.Sought = append(paths, client.existing(m)...), append(plan.Sought, client.file(m))
 	}
 	return paths, nil
 }

@@ -92,8 +92,8 @@ func (s *source) servers() (list []*server) {
 	return list
 }
 
-// project returns Claude Code's name for the nearest project that holds the
-// current folder and has servers. Those of other projects are not for use here.
+// project returns Claude Code's name for the project of the current folder, or
+// else the nearest above it that has servers. Those of other projects are not for use here.
 func (s *source) project() (nearest string) {
 	here, _ := os.Getwd() // A folder that is gone is in no project.
 	var others []string
@@ -101,14 +101,14 @@ func (s *source) project() (nearest string) {
 		rest, err := filepath.Rel(filepath.FromSlash(project), here)
 		settings := objectAt(s.root, "projects", project)
 		hasServers := len(objectAt(settings, "mcpServers")) > 0
-		switch {
-		case err == nil && (rest == "." || filepath.IsLocal(rest) && (hasServers || settings[parkedBlock] != nil)):
+		if err == nil && (rest == "." || filepath.IsLocal(rest) && (hasServers || settings[parkedBlock] != nil)) {
 			nearest = project
-		case hasServers:
+		}
+		if hasServers {
 			others = append(others, project)
 		}
 	}
-	if len(others) > 0 {
+	if others = slices.DeleteFunc(others, func(project string) bool { return project == nearest }); len(others) > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("to take a project's own servers too, run glovebox import in its folder: %s", strings.Join(others, ", ")))
 	}
 	return nearest
