@@ -85,6 +85,13 @@ func TestRunAsksAtTheTerminal(t *testing.T) {
 	rig.Equal(t, h.Calls("delete_account"), []string{`{"user":"ann"}`})
 }
 
+func TestAnUpstreamsFormIsFilledInAtTheTerminal(t *testing.T) {
+	screen := onTerminal(t, rig.New(t), "run", "-c", "tools.demo.book_table()['content']")
+	screen.on("people (integer)", "four\n")
+	screen.on("people (integer)", "4\n")
+	screen.on(`{"people":4}`, "")
+}
+
 func TestReplAtATerminal(t *testing.T) {
 	h := rig.New(t)
 	h.CLI(0, "tools")

@@ -137,13 +137,19 @@ func (f follower) put(ctx context.Context, record *store.Record) (bool, error) {
 
 func (f follower) decide(ctx context.Context, wait *run.Wait) (run.Decision, error) {
 	decision := run.Decision{By: person()}
-	if wait.Kind == run.Question {
-		if wait.Schema != nil {
-			aside("Answer with a JSON object that fits %s", compact.Clean(string(wait.Schema)))
-		}
+	if fields := fieldsOf(wait.Schema); len(fields) > 0 {
+		answer, err := fillIn(ctx, f.ask, fields)
+		decision.Answer, decision.Approved = answer, true
+		return decision, err
+	}
+	if wait.Kind == run.Question && wait.Schema == nil {
 		answer, err := f.ask(ctx, "> ")
 		decision.Answer, decision.Approved = answer, true
 		return decision, err
+	}
+	if wait.Schema != nil {
+		// A form with no fields only asks for a yes.
+		decision.Answer = "{}"
 	}
 	prompt := "[y]es, [n]o: "
 	if wait.Kind == run.Approval {
@@ -186,6 +192,13 @@ func printOutcome(record *store.Record) {
 		yes := "approve " + record.Wait.ID
 		if record.Wait.Kind == run.Question {
 			yes = "answer " + record.Wait.ID + " TEXT"
+		}
+		fields := fieldsOf(record.Wait.Schema)
+		for _, field := range fields {
+			fmt.Fprintln(os.Stderr, " ", field)
+		}
+		if len(fields) > 1 {
+			yes = "answer " + record.Wait.ID + ` '{"FIELD": VALUE, ...}'`
 		}
 		fmt.Fprintf(os.Stderr, "Settle it with: glovebox %s, or glovebox deny %s\n", yes, record.Wait.ID)
 	}

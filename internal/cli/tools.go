@@ -33,6 +33,8 @@ func (a *app) toolsCommand() *cobra.Command {
 			if query.Text == "" && query.Server == "" {
 				// The list says how each server is, which only starting it can tell.
 				err = e.AwaitServers(command.Context(), run.DefaultTenant)
+			} else if query.Text == "" {
+				e.AwaitServer(command.Context(), run.DefaultTenant, query.Server)
 			}
 			var found catalog.Found
 			if err == nil {

@@ -71,6 +71,11 @@ func (e *Engine) AwaitServers(ctx context.Context, tenant string) error {
 	return e.tenant(tenant).setup.Load().broker.Await(ctx)
 }
 
+// AwaitServer waits until one of a tenant's servers has ended its start, well or badly.
+func (e *Engine) AwaitServer(ctx context.Context, tenant, server string) {
+	_, _, _ = e.tenant(tenant).setup.Load().broker.Source(ctx, server) // Its state says how it went.
+}
+
 // IdleRules lists a tenant's rules that match none of its tools.
 func (e *Engine) IdleRules(tenant string) []config.Rule {
 	return e.tenant(tenant).setup.Load().idleRules()
