@@ -13,9 +13,9 @@ import (
 
 const (
 	// spareRequests is how many requests a tenant may have open beyond its runs: streams, long polls and searches.
-	spareRequests = 1000
+	spareRequests = 500
 	// recheckEvery is how soon a request that is still open learns that its token is no longer good.
-	recheckEvery = time.Second
+	recheckEvery = 2 * time.Second
 	// verifyWithin bounds the wait for a store that hangs.
 	verifyWithin = 10 * time.Second
 )
@@ -76,8 +76,16 @@ func (s *Service) admit(needs permission, next handler) handler {
 		defer cancel(nil)
 		x.r = x.r.WithContext(ctx)
 		defer time.AfterFunc(recheckEvery, func() { s.watchToken(x.r, cancel) }).Stop()
-		return next(x)
+		return orCause(ctx, next(x))
 	}
+}
+
+// orCause replaces an error that only says that ctx ended by why it did.
+func orCause(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (s *Service) identify(r *http.Request) (auth.Identity, error) {

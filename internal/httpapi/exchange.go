@@ -63,7 +63,7 @@ func (s *Service) route(path string, quiet bool, next handler) {
 		ctx, end := s.Monitor.Request(r.Context(), r, path, quiet)
 		x := &exchange{ResponseWriter: w, r: r.WithContext(ctx)}
 		if err := s.guarded(x, next); err != nil {
-			s.fail(x, err)
+			s.fail(ctx, x, err)
 		}
 		status := cmp.Or(x.status, http.StatusOK)
 		end(status)

@@ -108,10 +108,13 @@ func (s *Service) verdicts() map[string]bool {
 }
 
 // live depends on nothing outside the process, as a restart would not mend that.
-// It takes the locks that every run needs, so a server that is stuck on them does not answer.
+// It takes the lock that every run needs, so a server that is stuck on it does not answer.
 func (s *Service) live(x *exchange) error {
-	s.Engine.Load()
-	return x.reply(http.StatusOK, map[string]string{"status": "alive"})
+	status := "alive"
+	if s.Engine.Draining() {
+		status = "draining"
+	}
+	return x.reply(http.StatusOK, map[string]string{"status": status})
 }
 
 func (s *Service) ready(x *exchange) error {

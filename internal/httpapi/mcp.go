@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -27,6 +28,8 @@ const (
 	firstStateless = "2026-07-28"
 	// maxBatch bounds the messages of one request, each of which is served at once.
 	maxBatch = 100
+	// unknownMethod begins the SDK's refusal of a method that it does not have.
+	unknownMethod = "JSON RPC not handled"
 	// senderKey is where an MCP request's TokenInfo holds its sender.
 	senderKey = "glovebox"
 )
@@ -108,7 +111,7 @@ func (m *mcpFace) post(x *exchange) error {
 		return err
 	}
 	if err := checkJSON(body); err != nil {
-		return x.reply(http.StatusBadRequest, map[string]any{"jsonrpc": "2.0", "id": nil, "error": jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: err.Error()}})
+		return x.failCall(http.StatusBadRequest, "null", jsonrpc.CodeParseError, err.Error())
 	}
 	message, version := gjson.ParseBytes(body), x.r.Header.Get(versionHeader)
 	method := message.Get("method").Str
@@ -132,8 +135,7 @@ func (m *mcpFace) post(x *exchange) error {
 		return err
 	}
 	if s == nil {
-		m.pass(x, m.stateless, body)
-		return nil
+		return m.pass(x, m.stateless, body)
 	}
 	defer m.sessions.leave(s)
 	if waitID, elsewhere := s.forms.strayAnswer(message); elsewhere {
@@ -144,8 +146,7 @@ func (m *mcpFace) post(x *exchange) error {
 		x.WriteHeader(http.StatusAccepted)
 		return nil
 	}
-	m.pass(x, s.transport, body)
-	return nil
+	return m.pass(x, s.transport, body)
 }
 
 // startsWork reports whether a message is better sent to a node that is not stopping.
@@ -154,13 +155,53 @@ func startsWork(method string, message gjson.Result) bool {
 }
 
 // pass gives a request to the SDK, whose one way to carry a sender to a tool's handler is its check of a bearer token.
-func (m *mcpFace) pass(x *exchange, to http.Handler, body []byte) {
+func (m *mcpFace) pass(x *exchange, to http.Handler, body []byte) error {
 	r := x.r.Clone(context.WithValue(x.r.Context(), serverKey{}, m.server(x.who.Tenant).MCP))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.Header.Set("Authorization", "Bearer checked")
 	info := &sdkauth.TokenInfo{Extra: map[string]any{senderKey: sender{callerOf(x), x.r.Context()}}}
+	out := &sdkReply{exchange: x}
 	sdkauth.RequireBearerToken(func(context.Context, string, *http.Request) (*sdkauth.TokenInfo, error) { return info, nil },
-		&sdkauth.RequireBearerTokenOptions{AllowMissingExpiration: true})(to).ServeHTTP(x, r)
+		&sdkauth.RequireBearerTokenOptions{AllowMissingExpiration: true})(to).ServeHTTP(out, r)
+	if out.refusal == nil {
+		return nil
+	}
+	detail := strings.TrimSpace(out.refusal.Detail)
+	// Clients probe for methods, and take an HTTP error for a broken connection.
+	if id := gjson.GetBytes(body, "id"); id.Exists() && strings.HasPrefix(detail, unknownMethod) {
+		return x.failCall(http.StatusOK, id.Raw, jsonrpc.CodeMethodNotFound, detail)
+	}
+	if out.refusal.Status >= http.StatusInternalServerError {
+		return errors.New(detail)
+	}
+	return refuse(out.refusal.Status, "%s", detail)
+}
+
+// sdkReply holds back the errors that the SDK writes as plain text.
+type sdkReply struct {
+	*exchange
+	refusal *problem
+}
+
+func (s *sdkReply) WriteHeader(status int) {
+	if status >= http.StatusBadRequest && strings.HasPrefix(s.Header().Get("Content-Type"), "text/plain") {
+		s.refusal = &problem{Status: status}
+	} else {
+		s.exchange.WriteHeader(status)
+	}
+}
+
+func (s *sdkReply) Write(data []byte) (int, error) {
+	if s.refusal == nil {
+		return s.exchange.Write(data)
+	}
+	s.refusal.Detail += string(data)
+	return len(data), nil
+}
+
+// failCall replies with a JSON-RPC error. id is JSON.
+func (x *exchange) failCall(status int, id string, code int64, message string) error {
+	return x.reply(status, map[string]any{"jsonrpc": "2.0", "id": json.RawMessage(id), "error": jsonrpc.Error{Code: code, Message: message}})
 }
 
 // get declines to open a stream, as MCP allows: all that the server says belongs to some request.

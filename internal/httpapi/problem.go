@@ -71,10 +71,11 @@ func sentences(failure *run.Error) string {
 }
 
 // fail answers a request with an error, and logs what the client is not told.
-func (s *Service) fail(x *exchange, err error) {
-	ctx := x.r.Context()
-	if cause := context.Cause(ctx); errors.Is(cause, context.Canceled) && errors.Is(err, context.Canceled) {
-		x.status = statusGone
+func (s *Service) fail(ctx context.Context, x *exchange, err error) {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		if x.status == 0 {
+			x.WriteHeader(statusGone)
+		}
 		return
 	}
 	p := *problemOf(err, telemetry.RequestID(ctx))

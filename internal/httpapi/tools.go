@@ -32,7 +32,7 @@ func (s *Service) searchTools(x *exchange) (err error) {
 		}
 	}
 	if err != nil {
-		return err
+		return orCause(ctx, err)
 	}
 	return x.reply(http.StatusOK, broker.List(s.Engine.Catalog(tenant), found.Tools, query.Language))
 }

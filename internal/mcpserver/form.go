@@ -64,7 +64,9 @@ func formFor(wait *run.Wait) *mcp.ElicitParams {
 // comes after the reply. The channel is closed when the form is.
 func (s *Server) show(ctx context.Context, session *mcp.ServerSession, caller Caller, record *store.Record) <-chan struct{} {
 	closed := make(chan struct{})
-	if other, showing := s.forms.LoadOrStore(record.Wait.ID, closed); showing {
+	// Another client's person may have walked away from the same form.
+	shown := [2]any{session, record.Wait.ID}
+	if other, showing := s.forms.LoadOrStore(shown, closed); showing {
 		return other.(chan struct{})
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), formLife)
@@ -79,7 +81,7 @@ func (s *Server) show(ctx context.Context, session *mcp.ServerSession, caller Ca
 	}()
 	go func() {
 		defer close(closed)
-		defer s.forms.Delete(record.Wait.ID)
+		defer s.forms.Delete(shown)
 		defer cancel()
 		if answer, err := session.Elicit(context.WithValue(ctx, waitKey{}, record.Wait.ID), formFor(record.Wait)); err == nil {
 			s.settle(context.WithoutCancel(ctx), caller, record.Wait, answer)

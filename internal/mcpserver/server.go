@@ -40,7 +40,7 @@ type Server struct {
 	MCP *mcp.Server
 
 	pins pins
-	// forms holds, for each wait that is before a person, a channel that is closed when it no longer is.
+	// forms holds, for each session and wait that is before its person, a channel that is closed when it no longer is.
 	forms sync.Map
 }
 
