@@ -11,6 +11,7 @@ import (
 
 	"github.com/glovebox/glovebox/internal/auth"
 	"github.com/glovebox/glovebox/internal/config"
+	"github.com/glovebox/glovebox/internal/console"
 	"github.com/glovebox/glovebox/internal/httpapi"
 	"github.com/glovebox/glovebox/internal/mcpserver"
 	"github.com/glovebox/glovebox/internal/run"
@@ -50,6 +51,7 @@ func (a *app) serveHTTP(ctx context.Context, address string, tools func(*mcpserv
 		fmt.Println(first)
 	}
 	options := httpapi.Options{Engine: e, Auth: verifier, Monitor: a.monitor, Log: a.log, Version: version(), Tools: tools, Checks: a.clusterChecks()}
+	options.Console = console.New(console.Options{Engine: e, Auth: verifier, Log: a.log})
 	service := httpapi.New(options)
 	e.Warm(run.DefaultTenant)
 	a.watchConfig(ctx, config.LoadService)

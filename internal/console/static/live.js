@@ -1,0 +1,159 @@
+// Keeps the page current by asking the server for it again, and sends forms without leaving it.
+import { typedIn, update } from "./steady.js";
+import { wordTimes } from "./times.js";
+
+/** The page is asked for this often, and less in a hidden tab, which shows only the count in its title. */
+const everyMs = 1500;
+const hiddenEveryMs = 15_000;
+/** A page rests this many times as long as it took to come, so that a slow server is asked less. */
+const rest = 10;
+const toastMs = 4000;
+const answerWithinMs = 30_000;
+
+/** @param {string} id */
+function part(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+const main = part("main");
+const title = document.title;
+/** Counts what the person has asked for, so that an answer to anything earlier is dropped. */
+let turn = 0;
+/** How many forms are on their way. The page is not asked for meanwhile. */
+let sending = 0;
+let tag = "";
+let timer = 0;
+let toastTimer = 0;
+/** @type {Element | null} A newer page, which waits until it would disturb nobody. */
+let held = null;
+
+/**
+ * Asks for a page. Unlike fetch, XMLHttpRequest gives it parsed, so no string ever becomes markup here.
+ * @param {string} url
+ * @param {{ body?: URLSearchParams, tag?: string }} options
+ * @returns {Promise<XMLHttpRequest>} Its status is 0 if the server did not answer.
+ */
+function ask(url, options) {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open(options.body ? "POST" : "GET", url);
+    request.responseType = "document";
+    request.timeout = answerWithinMs;
+    if (options.tag) request.setRequestHeader("If-None-Match", options.tag);
+    request.onloadend = () => resolve(request);
+    request.send(options.body);
+  });
+}
+
+/** @type {(reply: XMLHttpRequest) => string} */
+const problemOf = (reply) =>
+  reply.responseXML?.getElementById("problem")?.textContent ??
+  (reply.status ? `The server answered with status ${reply.status}.` : "The server does not answer.");
+
+/** @param {string} text */
+function toast(text) {
+  part("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => part("toast").replaceChildren(), toastMs);
+}
+
+/** @param {string} text */
+function trouble(text) {
+  if (part("trouble").textContent !== text) part("trouble").textContent = text;
+}
+
+/** @param {Document} page */
+function showCounts(page) {
+  for (const count of page.querySelectorAll("[data-count]")) {
+    const shown = document.getElementById(count.id);
+    if (shown && shown.textContent !== count.textContent) shown.textContent = count.textContent;
+  }
+  const waiting = page.getElementById("waiting")?.textContent;
+  document.title = waiting ? `(${waiting}) ${title}` : title;
+}
+
+/** @type {(fresh: Element, asked: boolean) => void} */
+function show(fresh, asked) {
+  wordTimes(fresh);
+  held = update(main, fresh, asked) ? null : fresh;
+  part("held").hidden = !held;
+}
+
+/** @type {(reply: XMLHttpRequest, asked: boolean) => void} */
+function take(reply, asked) {
+  const page = reply.responseXML;
+  const fresh = page?.getElementById("main");
+  if (!page || !fresh) return;
+  const name = page.body.dataset.page;
+  part("signed-out").hidden = true;
+  if (name === document.body.dataset.page || name === "pulse") {
+    tag = reply.getResponseHeader("ETag") ?? "";
+    showCounts(page);
+    if (name !== "pulse" && name !== "sign-in") show(fresh, asked);
+  } else if (name === "sign-in" && typedIn(main).length > 0) {
+    part("signed-out").hidden = false;
+  } else {
+    // The cookie has ended, or has come: a link from another site arrives without it.
+    location.reload();
+  }
+}
+
+async function refresh() {
+  const [began, mine] = [performance.now(), turn];
+  clearTimeout(timer);
+  if (!sending) {
+    const reply = await ask(main.hasAttribute("data-still") ? "/console/pulse" : location.href, { tag });
+    if (mine === turn) {
+      const good = reply.status === 200 || reply.status === 304;
+      trouble(good ? "" : `${problemOf(reply)} What you see may be out of date.`);
+      if (reply.status === 200) take(reply, false);
+      else if (held) show(held, false);
+      wordTimes(main);
+    }
+  }
+  const pause = Math.min(rest * (performance.now() - began), answerWithinMs);
+  clearTimeout(timer);
+  timer = setTimeout(refresh, Math.max(document.hidden ? hiddenEveryMs : everyMs, pause));
+}
+
+/**
+ * Does what a form asks and shows the page that comes of it. A refusal is shown in a toast, and the form stays as it is.
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+export async function submit(form, button) {
+  const posts = form.method === "post";
+  if (form.hasAttribute("aria-busy")) return;
+  const fields = new URLSearchParams();
+  for (const [name, value] of new FormData(form, button)) {
+    if (posts || value) fields.append(name, String(value));
+  }
+  const mine = ++turn;
+  sending++;
+  if (posts) form.setAttribute("aria-busy", "true");
+  const reply = await (posts ? ask(form.action, { body: fields }) : ask(`${form.action}?${fields}`, {}));
+  form.removeAttribute("aria-busy");
+  sending--;
+  if (reply.status !== 200) {
+    toast(problemOf(reply));
+    return;
+  }
+  if (button?.dataset.done) toast(button.dataset.done);
+  if (mine !== turn) return;
+  if (reply.responseXML?.body.dataset.page === document.body.dataset.page)
+    history.replaceState(null, "", reply.responseURL);
+  take(reply, true);
+}
+
+/** Starts following the server. */
+export function follow() {
+  wordTimes(main);
+  showCounts(document);
+  part("held").addEventListener("click", () => held && show(held, true));
+  const outside = document.body.classList.contains("outside");
+  if (outside && main.hasAttribute("data-still")) return;
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  timer = setTimeout(refresh, outside ? 0 : everyMs);
+}

@@ -1,0 +1,113 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/glovebox/glovebox/internal/catalog"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+const (
+	// A search shows foundTools, and a listing listedTools.
+	foundTools, listedTools = 20, 100
+	// searchWithin is how long a search waits for servers that are starting. Then it makes do with the tools that are known.
+	searchWithin = time.Second
+	// A description is cut at descriptionBytes and a schema at schemaBytes: real ones reach 77 KB.
+	descriptionBytes, schemaBytes = 2000, 8 << 10
+)
+
+type serversPage struct {
+	Upstreams, Builtin []*run.Server
+}
+
+func (c *console) serversOf(v *visit) (p serversPage) {
+	for _, server := range c.Engine.Servers(v.who.Tenant) {
+		if server.Name == run.BuiltinServer || server.Name == run.SkillServer {
+			p.Builtin = append(p.Builtin, server)
+		} else {
+			p.Upstreams = append(p.Upstreams, server)
+		}
+	}
+	slices.SortFunc(p.Upstreams, func(a, b *run.Server) int { return strings.Compare(a.Name, b.Name) })
+	return p
+}
+
+func (c *console) listServers(v *visit) error {
+	return c.show(v, page{Name: "servers", Title: "Servers", Data: c.serversOf(v)})
+}
+
+type toolsPage struct {
+	catalog.Query
+	Servers []*run.Server
+	Tools   []toolCard
+	// More counts the tools of a listing that are not shown.
+	More int
+}
+
+type toolCard struct {
+	*run.Tool
+	Description template.HTML
+	Signature   []template.HTML
+	Schema      shownJSON
+	Destructive bool
+}
+
+func (c *console) searchTools(v *visit) error {
+	language, err := run.ParseLanguage(v.query("language"))
+	if err != nil {
+		return err
+	}
+	servers := c.serversOf(v)
+	p := toolsPage{
+		Query:   catalog.Query{Text: strings.TrimSpace(v.query("q")), Server: v.query("server"), Language: cmp.Or(language, run.Python), Detail: "ids", Limit: foundTools},
+		Servers: slices.Concat(servers.Upstreams, servers.Builtin),
+	}
+	var tools []*run.Tool
+	for _, server := range p.Servers {
+		if p.Server == "" || p.Server == server.Name {
+			tools = append(tools, server.Tools...)
+		}
+	}
+	if p.Text != "" {
+		if tools, err = c.find(v, p.Query, tools); err != nil {
+			return err
+		}
+	}
+	p.More = max(0, len(tools)-listedTools)
+	known := c.Engine.Catalog(v.who.Tenant)
+	for _, tool := range tools[:len(tools)-p.More] {
+		description, left := cut(strings.TrimSpace(run.Clean(tool.Description)), descriptionBytes)
+		if left > 0 {
+			description += "…"
+		}
+		p.Tools = append(p.Tools, toolCard{
+			Tool: tool, Description: visible(description), Signature: highlight(known.Signature(tool, p.Language), p.Language),
+			Schema:      showJSON(string(tool.InputSchema), schemaBytes),
+			Destructive: !tool.ReadOnly() && tool.Hints.Destructive != nil && *tool.Hints.Destructive,
+		})
+	}
+	starting := slices.ContainsFunc(p.Servers, func(server *run.Server) bool { return server.State == run.ServerStarting })
+	return c.show(v, page{Name: "tools", Title: "Tools", Still: !starting, Data: p})
+}
+
+// find searches as an agent would, among the tools that the tenant's rules leave.
+func (c *console) find(v *visit, query catalog.Query, among []*run.Tool) ([]*run.Tool, error) {
+	ctx, cancel := context.WithTimeout(v.ctx, searchWithin)
+	defer cancel()
+	found, err := c.Engine.Search(ctx, v.who.Tenant, query)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		ids := make(map[string]bool, len(among))
+		for _, tool := range among {
+			ids[tool.ID()] = true
+		}
+		query.Visible = func(tool *run.Tool) bool { return ids[tool.ID()] }
+		found, err = c.Engine.Catalog(v.who.Tenant).Search(query)
+	}
+	return found.Tools, err
+}

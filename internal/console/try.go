@@ -1,0 +1,68 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+)
+
+type tryPage struct {
+	Code, Context string
+	Language      run.Language
+	// Levels are those that the tenant may ask for, its own first.
+	Levels []run.Level
+	Level  run.Level
+	Run    *runPage
+}
+
+// showTry fills the box from the run named by from, or by run, whose outcome it then shows too.
+func (c *console) showTry(v *visit) error {
+	var p tryPage
+	own := c.Engine.Config().For(v.who.Tenant).Level
+	for _, level := range []run.Level{run.Unrestricted, run.Trusted, run.Standard, run.Restricted, run.Sandbox} {
+		if own.AtLeast(level) {
+			p.Levels = append(p.Levels, level)
+		}
+	}
+	if id := cmp.Or(v.query("run"), v.query("from")); id != "" {
+		record, err := c.Engine.Run(v.ctx, v.who.Tenant, id)
+		if err != nil {
+			return err
+		}
+		p.Code, p.Context, p.Level = record.Spec.Code, string(record.Spec.Context), record.Spec.Level
+		if !record.Spec.Guessed {
+			p.Language = record.Spec.Language
+		}
+		if v.query("run") != "" {
+			if p.Run, err = c.describe(v, record, link(prefix+"try", "run", record.ID)); err != nil {
+				return err
+			}
+		}
+	}
+	return c.show(v, page{Name: "try", Title: "Try a script", Still: p.Run == nil || p.Run.Status.Ended(), Data: p})
+}
+
+func (c *console) try(v *visit) error {
+	order := engine.Order{
+		Request: run.Request{Code: v.field("code"), Language: run.Language(v.field("language")), Level: run.Level(v.field("level"))},
+		Tenant:  v.who.Tenant, Origin: v.who.Origin(v.r),
+	}
+	if strings.TrimSpace(order.Code) == "" {
+		return refuse(http.StatusUnprocessableEntity, "Write a script first.")
+	}
+	if context := strings.TrimSpace(v.field("context")); context != "" {
+		if err := json.Unmarshal([]byte(context), &order.Context); err != nil {
+			return refuse(http.StatusUnprocessableEntity, "The context is not JSON: %v.", err)
+		}
+	}
+	id, err := c.Engine.Start(v.ctx, order)
+	if err != nil {
+		return err
+	}
+	c.catchUp(v, id)
+	return v.goTo(link(prefix+"try", "run", id))
+}

@@ -1,0 +1,142 @@
+package console
+
+import (
+	"html/template"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/store"
+)
+
+const (
+	// mostWaits is how many of the oldest waits a page shows.
+	mostWaits = 50
+	// A wait shows mostArguments arguments. They share waitBytes, and each gets at least
+	// argumentBytes, so that a long one cannot push another out of sight.
+	mostArguments, waitBytes, argumentBytes = 200, 32 << 10, 1 << 10
+	// catchUpWithin is how long an action waits to show the run as it goes on.
+	catchUpWithin = 300 * time.Millisecond
+)
+
+// waitCard is a wait as the person who must settle it sees it.
+type waitCard struct {
+	*store.Wait
+	Task   string
+	Prompt template.HTML
+	// Asker is who puts a question: a tool, or "" for the script.
+	Asker     string
+	Arguments []argument
+	// Revealed counts the hidden characters in it, and Cut says that some of its arguments are not shown.
+	Revealed int
+	Cut      bool
+	Fields   []formField
+	// Back is the page to return to.
+	Back      string
+	MaySettle bool
+}
+
+type argument struct {
+	Name, Value template.HTML
+	Left        int
+}
+
+func (v *visit) cardOf(wait *store.Wait, back string) waitCard {
+	card := waitCard{Wait: wait, Fields: fieldsOf(wait.Schema), Back: back, MaySettle: v.who.Role.MayApprove()}
+	if wait.Tool != run.BuiltinServer+".ask" {
+		card.Asker = wait.Tool
+	}
+	var m markup
+	prompt, left := cut(wait.Prompt, waitBytes)
+	if m.write("", prompt); left > 0 {
+		m.write("left", "… and "+size(left)+" more")
+	}
+	card.Prompt = m.take()
+	room := waitBytes
+	gjson.ParseBytes(wait.Arguments).ForEach(func(key, value gjson.Result) bool {
+		if len(card.Arguments) == mostArguments {
+			card.Cut = true
+			return false
+		}
+		name, nameLeft := cut(key.String(), argumentBytes)
+		m.write("", name)
+		shown, limit := argument{Name: m.take()}, max(room, argumentBytes)
+		if value.Type == gjson.String && value.Str != "" {
+			var text string
+			text, shown.Left = cut(value.Str, limit)
+			m.write("string quoted", text)
+		} else {
+			shown.Left = m.writeJSON(value.Raw, limit)
+		}
+		shown.Value, room = m.take(), room-len(value.Raw)
+		card.Arguments, card.Cut = append(card.Arguments, shown), card.Cut || shown.Left > 0 || nameLeft > 0
+		return true
+	})
+	card.Revealed = m.revealed
+	return card
+}
+
+func (c *console) listWaits(v *visit) error {
+	waits, err := c.Engine.Waits(v.ctx, v.who.Tenant)
+	if err != nil {
+		return err
+	}
+	waits = waits[:min(len(waits), mostWaits)]
+	tasks := map[string]string{}
+	if len(waits) > 0 {
+		if tasks, err = c.Engine.Store().WaitingTasks(v.ctx, v.who.Tenant, mostWaits); err != nil {
+			return err
+		}
+	}
+	cards := make([]waitCard, len(waits))
+	for i := range waits {
+		cards[i] = v.cardOf(&waits[i], prefix+"waits")
+		cards[i].Task = tasks[waits[i].RunID]
+	}
+	return c.show(v, page{Name: "waits", Title: "Waits", Data: cards})
+}
+
+func (c *console) wholeArguments(v *visit) error {
+	wait, err := c.Engine.Store().Wait(v.ctx, v.who.Tenant, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return v.sendFile(wait.ID+"-arguments.txt", []byte(engine.Describe(&wait.Wait, 0)+"\n"))
+}
+
+// settle takes a wait's own id and never a run's, which could stand for a wait that the person has not seen.
+func (c *console) settle(v *visit) error {
+	wait, err := c.Engine.Store().Wait(v.ctx, v.who.Tenant, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	decision := run.Decision{By: v.who.Who()}
+	switch choice := v.field("decision"); {
+	case choice == "deny":
+	case choice == "answer" && wait.Kind == run.Question:
+		decision.Approved, decision.Answer = true, v.field("answer")
+		if wait.Schema != nil {
+			if decision.Answer, err = fill(fieldsOf(wait.Schema), v.r.PostForm); err != nil {
+				return err
+			}
+		}
+	case (choice == "call" || choice == "run") && wait.Kind != run.Question:
+		decision.Approved, decision.ForRun = true, choice == "run"
+	default:
+		return refuse(http.StatusUnprocessableEntity, "That is no way to settle this wait. Load the page again.")
+	}
+	if _, err := c.Engine.Settle(v.ctx, v.who.Tenant, wait.ID, decision, v.who.Origin(v.r)); err != nil {
+		return err
+	}
+	c.catchUp(v, wait.RunID)
+	return v.goTo(ownPage(v.field("back"), prefix+"waits"))
+}
+
+// catchUp gives a run a moment to end, and puts it where another node can read it. The action stands either way.
+func (c *console) catchUp(v *visit, id string) {
+	_, _ = c.Engine.Await(v.ctx, v.who.Tenant, id, engine.Watch{Within: catchUpWithin, PastWaits: true})
+	_ = c.Engine.Store().Flush(v.ctx)
+}

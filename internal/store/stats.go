@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"time"
+)
+
+// timedRuns is about how many of a period's runs are read for their durations, which lie in a column that SQL cannot look into.
+const timedRuns = 200
+
+// Period sums up the runs that began in a stretch of time.
+type Period struct {
+	Start        time.Time
+	Runs, Failed int
+	// TokensSaved is an estimate.
+	TokensSaved int64
+	// DurationsMs are those of the runs that succeeded or failed: of all, or of one in Stride.
+	DurationsMs []float64
+	Stride      int
+}
+
+// Periods sums up a tenant's runs in count periods of one length, the first of which begins at start.
+func (s *Store) Periods(ctx context.Context, tenant string, start time.Time, length time.Duration, count int) ([]Period, error) {
+	const within = ` FROM runs WHERE tenant = $1 AND created_at >= $2 AND created_at < $3`
+	periods := make([]Period, count)
+	for i := range periods {
+		p := &periods[i]
+		p.Start = start.Add(time.Duration(i) * length)
+		from, to := micros(p.Start), micros(p.Start.Add(length))
+		err := s.row(ctx, `SELECT COUNT(*), COUNT(CASE WHEN status = 'error' THEN 1 END), COALESCE(SUM(tokens_saved), 0)`+within,
+			[]any{tenant, from, to}, &p.Runs, &p.Failed, &p.TokensSaved)
+		if err != nil {
+			return nil, err
+		}
+		if p.Stride = strideFor(p.Runs); p.Runs == 0 {
+			continue
+		}
+		// The microsecond at which a run began is as good as a lot, and the index alone tells it.
+		p.DurationsMs, err = collect(ctx, s.readers(), scanDuration, `SELECT summary`+within+
+			` AND created_at % $4 = 0 AND status IN ('ok', 'error') AND summary IS NOT NULL LIMIT $5`, tenant, from, to, p.Stride, 2*timedRuns)
+		if err != nil {
+			return nil, s.public(err)
+		}
+	}
+	return periods, nil
+}
+
+// strideFor shares no factor with ten, so that it samples fairly from a clock that ticks in round numbers.
+func strideFor(runs int) int {
+	stride := max(1, (runs+timedRuns-1)/timedRuns)
+	for stride%2 == 0 || stride%5 == 0 {
+		stride++
+	}
+	return stride
+}
+
+func scanDuration(rows *sql.Rows) (float64, error) {
+	var data []byte
+	var s summary
+	if err := rows.Scan(&data); err != nil {
+		return 0, err
+	}
+	err := json.Unmarshal(data, &s)
+	return s.DurationMs, err
+}
+
+// CountWaits counts what OpenWaits lists, without reading any arguments.
+func (s *Store) CountWaits(ctx context.Context, tenant string) (count int, err error) {
+	err = s.row(ctx, `SELECT COUNT(*) FROM waits WHERE state = 'open' AND tenant = $1`, []any{tenant}, &count)
+	return count, err
+}
+
+// WaitingTasks returns the tasks of the runs that have the oldest open waits, up to limit, by the runs' ids.
+func (s *Store) WaitingTasks(ctx context.Context, tenant string, limit int) (map[string]string, error) {
+	records, err := collect(ctx, s.readers(), scanRecord, `SELECT `+listColumns+` FROM runs WHERE id IN (SELECT run_id FROM waits
+		WHERE state = 'open' AND tenant = $1 ORDER BY created_at, call_seq LIMIT $2)`, tenant, limit)
+	tasks := make(map[string]string, len(records))
+	for _, record := range records {
+		tasks[record.ID] = record.Spec.Task
+	}
+	return tasks, s.public(err)
+}
