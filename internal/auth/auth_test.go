@@ -10,12 +10,27 @@ import (
 	"time"
 
 	"github.com/glovebox/glovebox/internal/store"
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 const page = "http://example.com"
 
-func open(t testing.TB) *store.Store {
-	s, err := store.Open(t.Context(), store.Options{Dir: t.TempDir()})
+func TestInBothStores(t *testing.T) {
+	for name, test := range map[string]func(*testing.T, *store.Store){
+		"a cookie stands for its token on the service's own pages": testCookie,
+		"a cookie ends": testCookieEnds,
+		"nodes that start together make one first token": testFirstToken,
+	} {
+		t.Run("SQLite: "+name, func(t *testing.T) { test(t, open(t, "")) })
+		t.Run("PostgreSQL: "+name, func(t *testing.T) {
+			t.Parallel()
+			test(t, open(t, testenv.StartPostgres(t).NewDatabase(t)))
+		})
+	}
+}
+
+func open(t testing.TB, url string) *store.Store {
+	s, err := store.Open(t.Context(), store.Options{URL: url, Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,8 +73,7 @@ func want(t *testing.T, v *Verifier, r *http.Request, want error) {
 	}
 }
 
-func TestACookieStandsForItsTokenOnTheServicesOwnPages(t *testing.T) {
-	in := open(t)
+func testCookie(t *testing.T, in *store.Store) {
 	v, otherNode := New(Options{Store: in}), New(Options{Store: in})
 	token, id := create(t, in, time.Now().Add(time.Hour))
 	cookie := signIn(t, v, token)
@@ -85,8 +99,7 @@ func TestACookieStandsForItsTokenOnTheServicesOwnPages(t *testing.T) {
 	}
 }
 
-func TestACookieEnds(t *testing.T) {
-	in := open(t)
+func testCookieEnds(t *testing.T, in *store.Store) {
 	withVariable := func(value string) *Verifier {
 		return New(Options{Store: in, Getenv: func(name string) string { return map[string]string{AdminVariable: value}[name] }})
 	}
@@ -118,8 +131,7 @@ func TestACookieEnds(t *testing.T) {
 	want(t, withVariable(""), get(fixed), ErrUnknown)
 }
 
-func TestNodesThatStartTogetherMakeOneFirstToken(t *testing.T) {
-	in := open(t)
+func testFirstToken(t *testing.T, in *store.Store) {
 	var made atomic.Int64
 	var nodes sync.WaitGroup
 	for range 8 {
@@ -137,7 +149,7 @@ func TestNodesThatStartTogetherMakeOneFirstToken(t *testing.T) {
 }
 
 func FuzzOnlyTheWholeTokenIsTaken(f *testing.F) {
-	in := open(f)
+	in := open(f, "")
 	v := New(Options{Store: in})
 	token, _ := create(f, in, time.Time{})
 	for kept := range len(token) + 1 {
