@@ -161,6 +161,8 @@ func (k *kind) startJavaScript(guest *Guest, walls jail.Walls, policy jail.Polic
 			return err
 		}
 		command.Argv, command.Self = argv, false
+		// With no /proc, the loader must be told where the program is to find libraries beside it, as conda's are.
+		command.Env = append(command.Env, "LD_ORIGIN_PATH="+filepath.Dir(argv[0]))
 		command.Policy.Read = slices.Concat(policy.Read, k.withoutPrivate(reads))
 	}
 	if guest.scratch, err = k.sandbox.newScratch(walls); err != nil {
