@@ -1,0 +1,100 @@
+package store
+
+import (
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/testenv"
+)
+
+func TestWritesOutlastAnOutage(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	options := Options{URL: server.NewDatabase(t)}
+	a, b := open(t, options), open(t, options)
+	j := begin(t, a, "r")
+
+	server.Stop()
+	until(t, "the outage is noticed with no request", func() bool { return b.Failing() != nil })
+	j.Intend(Call{Seq: 1, State: Sent}, nil)
+	j.Audit([]byte(`{}`))
+	is(t, j.Commit(ctx), ErrUnavailable)
+	is(t, b.Ping(ctx), ErrUnavailable)
+	says(t, errOf(b.Run(ctx, tenant, "r")), "PostgreSQL does not answer")
+	says(t, errOf(Open(ctx, options)), "cannot open the store on PostgreSQL at "+server.Address())
+
+	server.Start()
+	until(t, "both are back", func() bool { return a.Ping(ctx) == nil && b.Ping(ctx) == nil })
+	same(t, must(b.Calls(ctx, "r")), []Call{{Seq: 1, State: Sent}})
+	same(t, wholeTrail(t, b), 1)
+	// Its owner lost its lock, and is not taken for dead.
+	same(t, must(b.OpenRuns(ctx)), nil)
+}
+
+// line carries connections to an address, and holds their bytes back while it is locked.
+type line struct{ sync.RWMutex }
+
+type heldWriter struct {
+	io.Writer
+	line *line
+}
+
+func (w heldWriter) Write(data []byte) (int, error) {
+	w.line.RLock()
+	defer w.line.RUnlock()
+	return w.Writer.Write(data)
+}
+
+func (l *line) to(t *testing.T, address string) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = listener.Close() })
+	carry := func(to, from net.Conn) {
+		_, _ = io.Copy(heldWriter{to, l}, from)
+		_ = to.Close()
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if far, err := net.Dial("tcp", address); err == nil {
+				go carry(near, far)
+				go carry(far, near)
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestSilenceIsNoticedOnBothSides(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartPostgres(t)
+	url := server.NewDatabase(t)
+	var between line
+	cutOff, other := open(t, Options{URL: strings.Replace(url, server.Address(), between.to(t, server.Address()), 1)}), open(t, Options{URL: url})
+	begin(t, cutOff, "r")
+	tended := func() bool {
+		_, tended, err := other.Standing(ctx, "r")
+		return err == nil && tended
+	}
+	func() {
+		between.Lock()
+		defer between.Unlock()
+		until(t, "both notice", func() bool { return cutOff.Failing() != nil && !tended() })
+		is(t, errOf(cutOff.Run(ctx, tenant, "r")), ErrUnavailable)
+		is(t, errOf(cutOff.Admit(ctx, tenant, 1)), ErrUnavailable)
+	}()
+	until(t, "both recover", func() bool { return cutOff.Ping(ctx) == nil && tended() })
+}
+
+func TestNoErrorQuotesThePassword(t *testing.T) {
+	for _, url := range []string{"postgres://u:hunter2@127.0.0.1:x/db", "hunter2", "postgres://u:hunter2@127.0.0.1:" + testenv.FreePort(t) + "/db"} {
+		if err := errOf(Open(ctx, Options{URL: url})); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
