@@ -37,9 +37,15 @@ func need(b box, wall string) box {
 
 // onEveryMachine runs a test as on a machine with everything, and as on two with the least.
 func onEveryMachine(t *testing.T, change func(*Options), test func(box)) {
-	t.Run("all walls and cgroups", func(t *testing.T) { test(need(newBox(t, change), "cgroups")) })
+	t.Run("all walls and cgroups", func(t *testing.T) {
+		t.Parallel()
+		test(need(newBox(t, change), "cgroups"))
+	})
 	for _, wall := range []string{"namespaces", "landlock"} {
-		t.Run(wall+" without cgroups", func(t *testing.T) { test(withoutCgroups(need(newBox(t, change, alone(wall)), wall))) })
+		t.Run(wall+" without cgroups", func(t *testing.T) {
+			t.Parallel()
+			test(withoutCgroups(need(newBox(t, change, alone(wall)), wall)))
+		})
 	}
 }
 
@@ -109,12 +115,12 @@ func TestThreadAndFileLimits(t *testing.T) {
 }
 
 func TestCPUShare(t *testing.T) {
-	onEveryMachine(t, func(o *Options) { o.Limits.CPUPercent = 20 }, func(b box) {
+	onEveryMachine(t, func(o *Options) { o.Limits.CPUPercent = 5 }, func(b box) {
 		// A busy machine only makes this slower, so it cannot fail the test.
 		began := time.Now()
-		b.py("import time\nwhile time.process_time() < 0.2: pass").value()
-		if took := time.Since(began); took < 450*time.Millisecond {
-			b.t.Errorf("200 ms of processor time at 20%% took %v", took)
+		b.py("import time\nend = time.process_time() + 0.12\nwhile time.process_time() < end: pass").value()
+		if took := time.Since(began); took < 900*time.Millisecond {
+			b.t.Errorf("120 ms of processor time at 5%% took %v", took)
 		}
 	})
 }

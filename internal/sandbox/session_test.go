@@ -71,7 +71,7 @@ func TestAnInterruptKeepsTheSession(t *testing.T) {
 		run.Python: {
 			"while True: pass", "__import__('time').sleep(60)", "tools.s.hang()", "await tools.s.hang()",
 			"while True: tools.s.echo(pad='x' * 500_000)", "while True: await tools.s.echo()",
-			"list(__import__('concurrent.futures').futures.ThreadPoolExecutor().map(lambda _: tools.s.hang(), [1, 2]))",
+			"with __import__('concurrent.futures').futures.ThreadPoolExecutor() as pool: list(pool.map(lambda _: tools.s.hang(), [1, 2]))",
 		},
 		run.TypeScript: {"for (;;) {}", "await tools.s.hang()", "for (;;) await tools.s.echo()"},
 	} {

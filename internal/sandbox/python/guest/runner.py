@@ -83,7 +83,6 @@ class Runner:
     def interrupt(self, _: int, frame: FrameType | None) -> None:
         # The host repeats the signal, so one that comes at a bad moment can be passed over.
         if self.interruptible and not is_delicate(frame):
-            self.interruptible = False
             raise errors.Interrupt
 
     def ask(self, prompt: object = "", /) -> str:
@@ -102,6 +101,7 @@ class Runner:
             finally:
                 self.interruptible = False
         except BaseException as error:
+            self.interruptible = False  # The signal may have cut the line above short.
             if isinstance(error, MemoryError):
                 self.reserve = b""
             report = errors.explain(error, self.limits)
