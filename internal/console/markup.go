@@ -40,6 +40,14 @@ func (m *markup) write(class, text string) {
 	}
 }
 
+// writeStart adds up to limit bytes of text, and says how much more there is.
+func (m *markup) writeStart(text string, limit int) {
+	start, left := cut(text, limit)
+	if m.write("", start); left > 0 {
+		m.write("left", "… and "+size(left)+" more")
+	}
+}
+
 // take returns what has been written since it was last called.
 func (m *markup) take() template.HTML {
 	defer m.out.Reset()
@@ -58,6 +66,14 @@ func hidden(r rune) bool {
 func visible(text string) template.HTML {
 	var m markup
 	m.write("", text)
+	return m.take()
+}
+
+// passage is as much of a message or a description as anyone reads.
+func passage(text string) template.HTML {
+	const passageBytes = 8 << 10
+	var m markup
+	m.writeStart(text, passageBytes)
 	return m.take()
 }
 

@@ -35,7 +35,7 @@ type page struct {
 
 var templates = sync.OnceValues(func() (*template.Template, error) {
 	return template.New("").Funcs(template.FuncMap{
-		"visible": visible, "line": oneLine, "link": link,
+		"visible": passage, "line": oneLine, "link": link,
 		"count": grouped, "counted": counted, "rough": rough, "duration": duration, "size": size, "percent": percent,
 		"statusName": statusName, "languageName": languageName,
 		"iso": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },

@@ -21,16 +21,16 @@ const (
 // runPage is one run, whole.
 type runPage struct {
 	runRow
-	Path           string
-	Script         []scriptLine
-	ScriptCut      bool
-	Stdout, Stderr output
-	Value, Context shownJSON
-	Pictures       []picture
-	Timeline       timeline
-	Open           []waitCard
-	Settled        []store.Wait
-	MayRun         bool
+	Path, TokenName string
+	Script          []scriptLine
+	ScriptCut       bool
+	Stdout, Stderr  output
+	Value, Context  shownJSON
+	Pictures        []picture
+	Timeline        timeline
+	Open            []waitCard
+	Settled         []store.Wait
+	MayRun          bool
 }
 
 type scriptLine struct {
@@ -69,6 +69,10 @@ func (c *console) showRun(v *visit) error {
 		return err
 	}
 	p.addScript()
+	// Without a name, as for a token from a variable or a provider, its id stands.
+	if token, err := c.Engine.Store().Token(v.ctx, record.Spec.Origin.TokenID); err == nil {
+		p.TokenName = token.Name
+	}
 	return c.show(v, page{Name: "run", Section: "runs", Title: "Run " + record.ID, Still: record.Status.Ended(), Data: p})
 }
 

@@ -18,8 +18,8 @@ const (
 	foundTools, listedTools = 20, 100
 	// searchWithin is how long a search waits for servers that are starting. Then it makes do with the tools that are known.
 	searchWithin = time.Second
-	// A description is cut at descriptionBytes and a schema at schemaBytes: real ones reach 77 KB.
-	descriptionBytes, schemaBytes = 2000, 8 << 10
+	// schemaBytes is how much of a schema is shown. Real ones reach 77 KB.
+	schemaBytes = 8 << 10
 )
 
 type serversPage struct {
@@ -82,12 +82,8 @@ func (c *console) searchTools(v *visit) error {
 	p.More = max(0, len(tools)-listedTools)
 	known := c.Engine.Catalog(v.who.Tenant)
 	for _, tool := range tools[:len(tools)-p.More] {
-		description, left := cut(strings.TrimSpace(run.Clean(tool.Description)), descriptionBytes)
-		if left > 0 {
-			description += "…"
-		}
 		p.Tools = append(p.Tools, toolCard{
-			Tool: tool, Description: visible(description), Signature: highlight(known.Signature(tool, p.Language), p.Language),
+			Tool: tool, Description: passage(strings.TrimSpace(strings.ReplaceAll(tool.Description, "\r\n", "\n"))), Signature: highlight(known.Signature(tool, p.Language), p.Language),
 			Schema:      showJSON(string(tool.InputSchema), schemaBytes),
 			Destructive: !tool.ReadOnly() && tool.Hints.Destructive != nil && *tool.Hints.Destructive,
 		})

@@ -10,6 +10,9 @@ import (
 	"github.com/glovebox/glovebox/internal/run"
 )
 
+// boxBytes is as much as a form can send back.
+const boxBytes = 1 << 20
+
 type tryPage struct {
 	Code, Context string
 	Language      run.Language
@@ -32,6 +35,9 @@ func (c *console) showTry(v *visit) error {
 		record, err := c.Engine.Run(v.ctx, v.who.Tenant, id)
 		if err != nil {
 			return err
+		}
+		if len(record.Spec.Code)+len(record.Spec.Context) > boxBytes {
+			return refuse(http.StatusUnprocessableEntity, "This run's script and context are over %s, which is too much to edit here. Download them from its page.", size(boxBytes))
 		}
 		p.Code, p.Context, p.Level = record.Spec.Code, string(record.Spec.Context), record.Spec.Level
 		if !record.Spec.Guessed {

@@ -50,10 +50,7 @@ func (v *visit) cardOf(wait *store.Wait, back string) waitCard {
 		card.Asker = wait.Tool
 	}
 	var m markup
-	prompt, left := cut(wait.Prompt, waitBytes)
-	if m.write("", prompt); left > 0 {
-		m.write("left", "… and "+size(left)+" more")
-	}
+	m.writeStart(wait.Prompt, waitBytes)
 	card.Prompt = m.take()
 	room := waitBytes
 	gjson.ParseBytes(wait.Arguments).ForEach(func(key, value gjson.Result) bool {
@@ -104,7 +101,8 @@ func (c *console) wholeArguments(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.sendFile(wait.ID+"-arguments.txt", []byte(engine.Describe(&wait.Wait, 0)+"\n"))
+	call := run.Wait{Prompt: wait.Tool, Arguments: wait.Arguments}
+	return v.sendFile(wait.ID+"-arguments.txt", []byte(engine.Describe(&call, 0)+"\n"))
 }
 
 // settle takes a wait's own id and never a run's, which could stand for a wait that the person has not seen.

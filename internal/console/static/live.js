@@ -7,7 +7,8 @@ const everyMs = 1500;
 const hiddenEveryMs = 15_000;
 /** A page rests this many times as long as it took to come, so that a slow server is asked less. */
 const rest = 10;
-const toastMs = 4000;
+const doneMs = 3000;
+const refusalMs = 10_000;
 const answerWithinMs = 30_000;
 
 /** @param {string} id */
@@ -52,11 +53,11 @@ const problemOf = (reply) =>
   reply.responseXML?.getElementById("problem")?.textContent ??
   (reply.status ? `The server answered with status ${reply.status}.` : "The server does not answer.");
 
-/** @param {string} text */
-function toast(text) {
+/** @type {(text: string, forMs: number) => void} */
+function toast(text, forMs) {
   part("toast").textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => part("toast").replaceChildren(), toastMs);
+  toastTimer = setTimeout(() => part("toast").replaceChildren(), forMs);
 }
 
 /** @param {string} text */
@@ -96,7 +97,7 @@ function take(reply, asked) {
     part("signed-out").hidden = false;
   } else {
     // The cookie has ended, or has come: a link from another site arrives without it.
-    location.reload();
+    location.replace(location.pathname + location.search);
   }
 }
 
@@ -115,6 +116,7 @@ async function refresh() {
   }
   const pause = Math.min(rest * (performance.now() - began), answerWithinMs);
   clearTimeout(timer);
+  if (document.body.dataset.page === "sign-in") return;
   timer = setTimeout(refresh, Math.max(document.hidden ? hiddenEveryMs : everyMs, pause));
 }
 
@@ -137,14 +139,16 @@ export async function submit(form, button) {
   form.removeAttribute("aria-busy");
   sending--;
   if (reply.status !== 200) {
-    toast(problemOf(reply));
+    toast(problemOf(reply), refusalMs);
     return;
   }
-  if (button?.dataset.done) toast(button.dataset.done);
+  toast(button?.dataset.done ?? "", doneMs);
   if (mine !== turn) return;
   if (reply.responseXML?.body.dataset.page === document.body.dataset.page)
     history.replaceState(null, "", reply.responseURL);
   take(reply, true);
+  // On a phone, what came of a script lies below its box.
+  if (form.id === "editor") main.querySelector("[data-outcome]")?.scrollIntoView({ block: "nearest" });
 }
 
 /** Starts following the server. */
