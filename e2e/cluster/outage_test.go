@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -45,11 +46,14 @@ func TestOutages(t *testing.T) {
 	c.temporal.Start()
 	rig.Until(t, "both are ready", func() bool { return a.Ready() && b.Ready() })
 	rig.Until(t, "Temporal has given the run out again", func() bool {
-		return !strings.Contains(c.ask("workflow", "describe", "--workflow-id", id, "--output", "json"), `"attempt": 1,`)
+		var workflow struct{ PendingActivities []struct{ Attempt int } }
+		_ = json.Unmarshal([]byte(c.ask("workflow", "describe", "--workflow-id", id, "--output", "json")), &workflow)
+		return len(workflow.PendingActivities) == 1 && workflow.PendingActivities[0].Attempt > 1
 	})
 	b.Py("1", durable).Gives("1")
 
 	// No call with an effect is made while it could not be recorded.
+	events := b.Events(http.MethodGet, "/v1/runs/"+id+"/events", nil)
 	c.postgres.Stop()
 	for _, node := range []*rig.Service{a, b} {
 		awaitFailing(node, "store")
@@ -62,5 +66,9 @@ func TestOutages(t *testing.T) {
 	rig.Until(t, "both are ready", func() bool { return a.Ready() && b.Ready() })
 	c.finishGated(b, id)
 	rig.Equal(t, c.attempts(id), 2)
+	var last rig.Event
+	for last = range events {
+	}
+	rig.Equal(t, last.Name, "end")
 	rig.Equal(t, a.Py("1", durable).Run.Status, run.OK)
 }

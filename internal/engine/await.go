@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/run"
@@ -37,11 +38,17 @@ func (e *Engine) Run(ctx context.Context, tenant, id string) (*store.Record, err
 func (e *Engine) Await(ctx context.Context, tenant, id string, watch Watch) (*store.Record, error) {
 	began := time.Now()
 	var timer *time.Timer
-	for first := true; ; first = false {
-		record, changed, err := e.read(ctx, tenant, id, first)
+	var last *store.Record
+	for {
+		record, changed, err := e.read(ctx, tenant, id, last == nil)
+		if last != nil && errors.Is(err, store.ErrUnavailable) && e.Config().Store != "" {
+			// The run outlasts an outage of PostgreSQL, and so does its follower, who may know the run by no id yet.
+			record, err = last, nil
+		}
 		if err != nil {
 			return nil, err
 		}
+		last = record
 		if watch.Seen != nil {
 			watch.Seen(record)
 		}

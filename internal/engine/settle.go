@@ -69,7 +69,10 @@ func (e *Engine) settle(ctx context.Context, wait *store.Wait, decision run.Deci
 func (e *Engine) Cancel(ctx context.Context, tenant, id string) error {
 	if a := e.attempt(id); a != nil && a.tenant.name == tenant {
 		a.cancel(errCancelled)
-		if !errors.Is(context.Cause(a.ctx), errParked) {
+		// A run that is leaving this process, or may have moved unnoticed, is told through the store too.
+		cause := context.Cause(a.ctx)
+		leaving := errors.Is(cause, errParked) || errors.Is(cause, errStopping) || errors.Is(cause, store.ErrMoved)
+		if record, _ := a.snapshot(); !a.journal.Stored() || !leaving && !record.Spec.Placed {
 			return nil
 		}
 	}
