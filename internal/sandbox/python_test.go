@@ -15,6 +15,7 @@ import (
 // scriptForms all give 42.
 var scriptForms = []string{
 	"6 * 7",
+	"lambda: 42",
 	"    x = 6\n    x * 7",
 	"x = 6\nreturn x * 7",
 	"x: int = 6\ndef f(): return x * 7\nif x:\n    return f()\n0",

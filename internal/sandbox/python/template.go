@@ -3,7 +3,6 @@ package python
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,7 +16,7 @@ import (
 	"github.com/glovebox/glovebox/internal/sandbox/jail"
 )
 
-// startTimeout bounds the start of a template or a fork, on a machine that may be very busy.
+// startTimeout is how long a template gets to start or to fork before it is killed, on a machine that may be very busy.
 const startTimeout = time.Minute
 
 // Settings are what all the forks of one template share.
@@ -106,8 +105,7 @@ func (t *Template) configure(s Settings) error {
 	if err != nil {
 		return err
 	}
-	_ = t.link.SetDeadline(time.Now().Add(startTimeout)) // On a closed link, the write fails too.
-	defer t.link.SetDeadline(time.Time{})                //nolint:errcheck // As above.
+	defer time.AfterFunc(startTimeout, t.process.Kill).Stop()
 	if _, err := t.link.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(settings))), settings...)); err != nil {
 		return err
 	}
@@ -166,7 +164,7 @@ func (t *Template) Fork(link *jail.Link, ends jail.Ends) (process *jail.Process,
 		}
 		return status
 	}
-	_ = link.SetReadDeadline(time.Now().Add(startTimeout)) // On a closed link, the read fails too.
+	defer time.AfterFunc(startTimeout, t.process.Kill).Stop()
 	pid, err := link.Greet(func() error {
 		defer ends.Close()
 		if t.scratch != "" {
@@ -178,9 +176,6 @@ func (t *Template) Fork(link *jail.Link, ends jail.Ends) (process *jail.Process,
 		return t.link.SendEnds(request('F'), ends)
 	})
 	if err != nil {
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			t.Close()
-		}
 		reap()
 		return nil, scratch, err
 	}

@@ -1,6 +1,7 @@
 """The errors that scripts see, and how any exception is told to the host."""
 
 import errno
+import itertools
 import linecache
 import socket
 import traceback
@@ -175,7 +176,8 @@ def trace(error: BaseException) -> str:
     for _ in range(3):
         if current is None:
             break
-        frames = script_frames(current)
+        # A function that calls itself is shown once.
+        frames = [frame for frame, _ in itertools.groupby(script_frames(current))]
         if current is not error:
             lines.append(f"caused by {shorten(headline(current), 300)}")
         if (spare := len(frames) - TRACE_FRAMES) > 0:

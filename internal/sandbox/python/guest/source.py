@@ -85,15 +85,22 @@ def located(source: str, at: ast.AST) -> ast.stmt:
 
 def call_lone_function(body: list[ast.stmt]) -> None:
     """Adds the call to a script that is, but for imports, one function that needs no arguments."""
+    if len(body) == 1 and isinstance(lone := body[0], ast.Expr) and isinstance(lone.value, ast.Lambda):
+        if needs_nothing(lone.value.args):
+            lone.value = ast.copy_location(ast.Call(lone.value, [], []), lone)
+        return
     if not body or not isinstance(function := body[-1], FUNCTIONS) or function.decorator_list:
         return
     for other in body[:-1]:
         is_text = isinstance(other, ast.Expr) and isinstance(other.value, ast.Constant)
         if not is_text and not isinstance(other, ast.Import | ast.ImportFrom):
             return
-    given = function.args
-    if len(given.posonlyargs) + len(given.args) == len(given.defaults) and None not in given.kw_defaults:
+    if needs_nothing(function.args):
         body.append(located(f"{function.name}()", function))
+
+
+def needs_nothing(given: ast.arguments) -> bool:
+    return len(given.posonlyargs) + len(given.args) == len(given.defaults) and None not in given.kw_defaults
 
 
 class TopLevel(ast.NodeTransformer):
