@@ -6,7 +6,7 @@ import { wordTimes } from "./times.js";
 const everyMs = 1500;
 const hiddenEveryMs = 15_000;
 /** A page rests this many times as long as it took to come, so that a slow server is asked less. */
-const rest = 10;
+const rest = 5;
 const doneMs = 3000;
 const refusalMs = 10_000;
 const answerWithinMs = 30_000;
