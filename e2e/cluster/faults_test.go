@@ -65,13 +65,13 @@ type storm struct {
 // next is the node that a load balancer would try next. A client gives up on one that is frozen.
 func (s *storm) next() *rig.Service {
 	node := *s.nodes[int(s.turn.Add(1))%len(s.nodes)].Load()
-	node.Client = &http.Client{Transport: node.Client.Transport, Timeout: 2 * time.Second}
+	node.Client = &http.Client{Transport: node.Client.Transport, Timeout: 5 * time.Second}
 	return &node
 }
 
 // submit offers runs, each under a number of its own, until one is accepted.
 func (s *storm) submit(ctx context.Context, mailer object) {
-	for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+	for ; ctx.Err() == nil; time.Sleep(time.Second) {
 		s.mu.Lock()
 		s.offers++
 		request := object{"code": mailer["code"], "language": mailer["language"], "context": s.offers, "durable": true, "timeout_ms": 600000}

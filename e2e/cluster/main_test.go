@@ -29,7 +29,7 @@ type servers struct {
 	clusters atomic.Int32
 }
 
-func startServers(t *testing.T) *servers {
+func startServers(t testing.TB) *servers {
 	return &servers{postgres: testenv.StartPostgres(t), temporal: testenv.StartTemporal(t)}
 }
 
@@ -39,7 +39,7 @@ type cluster struct {
 	url, namespace string
 }
 
-func (s *servers) cluster(t *testing.T, settings ...object) *cluster {
+func (s *servers) cluster(t testing.TB, settings ...object) *cluster {
 	c := &cluster{Home: rig.New(t), servers: s, url: s.postgres.NewDatabase(t), namespace: "default"}
 	if n := s.clusters.Add(1); n > 1 {
 		c.namespace = fmt.Sprint("cluster", n)

@@ -9,8 +9,13 @@ import (
 	"github.com/glovebox/glovebox/internal/store"
 )
 
-// placeEvery is how often the Placer is reminded of a run that no node has taken, by all nodes together.
-const placeEvery = 3 * time.Second
+const (
+	// placeEvery is how soon the Placer is reminded of a run that no node has taken, by all nodes together.
+	// The pause doubles up to maxDoublings times, or a backlog would bury a Placer that is slow already.
+	placeEvery, maxDoublings = 3 * time.Second, 4
+	// maxReminders bounds those of one look, which has other things to see to.
+	maxReminders = 20
+)
 
 var (
 	// ErrNoPlacer is in the chain of the error that refuses a durable run while the Placer is away.
@@ -19,7 +24,13 @@ var (
 	ErrTended = errors.New("another process has the run")
 )
 
-func (e *Engine) placing() error {
+// placing says why a tenant may not hand the cluster another run now.
+func (t *tenant) placing() error {
+	e := t.engine
+	// Such runs are in no node's queue, so nothing else bounds them.
+	if overdue := e.patrol.overdue.Load(); overdue != nil && (*overdue)[t.name] > t.setup.Load().Limits.QueuedRuns && e.options.Placer.Away() == nil {
+		return busy(placeEvery, "%d durable runs are queued for a node (limits.queuedRuns)", (*overdue)[t.name])
+	}
 	if err := e.options.Placer.Away(); err != nil {
 		return &run.Error{Kind: run.Busy, Message: ErrNoPlacer.Error(), Hint: "Try again shortly, or leave out durable.",
 			Cause: errors.Join(ErrNoPlacer, RetryAfter(placeEvery), err)}
@@ -36,12 +47,24 @@ func (e *Engine) place(ctx context.Context, id string) {
 	}
 }
 
+// countOverdue notes, by tenant, the runs that the Placer was reminded of and no node has taken.
+func (p *patrol) countOverdue(open []store.OpenRun) {
+	overdue := map[string]int{}
+	for _, o := range open {
+		if o.Owner == "" && o.Reminders > 0 {
+			overdue[o.Tenant]++
+		}
+	}
+	p.overdue.Store(&overdue)
+}
+
 // remind places a run that can go on and has no living owner, unless some node has just done so.
 func (e *Engine) remind(ctx context.Context, o store.OpenRun) error {
 	// A time in the future is from a node whose clock is wrong, and must not hold the run up.
-	if time.Since(o.Placed).Abs() < placeEvery || e.options.Placer.Away() != nil {
+	if time.Since(o.Placed).Abs() < placeEvery<<min(o.Reminders, maxDoublings) || e.patrol.reminders >= maxReminders || e.options.Placer.Away() != nil {
 		return nil
 	}
+	e.patrol.reminders++
 	first, err := e.store.MarkPlaced(ctx, o)
 	if first {
 		e.background.Go(func() { e.place(e.ctx, o.ID) })

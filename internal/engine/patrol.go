@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/audit"
@@ -17,8 +18,10 @@ const patrolEvery = 250 * time.Millisecond
 
 // patrol is how processes that share a store hear of each other.
 type patrol struct {
-	// looking lets one look happen at a time.
-	looking sync.Mutex
+	// looking lets one look happen at a time, and guards reminders, which counts those of that look.
+	looking   sync.Mutex
+	reminders int
+	overdue   atomic.Pointer[map[string]int]
 
 	once   sync.Once
 	urgent chan struct{}
@@ -77,6 +80,10 @@ func (e *Engine) look(ctx context.Context) {
 	open, err := e.store.OpenRuns(ctx)
 	if err != nil {
 		return
+	}
+	if e.options.Placer != nil {
+		e.patrol.reminders = 0
+		e.patrol.countOverdue(open)
 	}
 	for _, o := range open {
 		if a := held[o.ID]; a != nil && o.Mine && o.Attempt == a.journal.Attempt() {

@@ -49,7 +49,7 @@ func (e *Engine) Start(ctx context.Context, order Order) (string, error) {
 		return "", err
 	}
 	if record.Spec.Placed {
-		if err := e.placing(); err != nil {
+		if err := t.placing(); err != nil {
 			return "", err
 		}
 	}
@@ -57,9 +57,17 @@ func (e *Engine) Start(ctx context.Context, order Order) (string, error) {
 		return "", refusal
 	}
 	journal, err := t.begin(ctx, &record, inherited)
-	if err != nil || record.Spec.Placed {
+	if err != nil {
 		t.gate.dismiss()
 		return record.ID, err
+	}
+	if record.Spec.Placed {
+		// The run is safe in the store, so its client need not wait for the Placer. The ticket bounds those on their way.
+		go func() {
+			defer t.gate.dismiss()
+			e.place(context.WithoutCancel(ctx), record.ID)
+		}()
+		return record.ID, nil
 	}
 	e.launch(context.WithoutCancel(ctx), t, record, journal, past{calls: inherited})
 	return record.ID, nil
@@ -234,9 +242,6 @@ func (t *tenant) begin(ctx context.Context, record *store.Record, inherited []st
 		record.Status, record.Error, record.Ended = run.Failed, run.AsError(err), time.Now()
 		journal.End(*record, nil, func() {})
 		return nil, err
-	}
-	if record.Spec.Placed {
-		e.place(ctx, record.ID)
 	}
 	return journal, nil
 }

@@ -79,7 +79,7 @@ func (s *Service) fail(ctx context.Context, x *exchange, err error) {
 		return
 	}
 	p := *problemOf(err, telemetry.RequestID(ctx))
-	if p.Status >= http.StatusInternalServerError && !errors.Is(err, engine.ErrDraining) {
+	if p.Status >= http.StatusInternalServerError && !errors.Is(err, engine.ErrDraining) && !errors.Is(err, engine.ErrNoPlacer) {
 		s.Log.ErrorContext(ctx, "a request failed", "error", err, "cause", run.AsError(err).Cause)
 	}
 	if x.status != 0 {

@@ -127,6 +127,7 @@ func oneClaimWins(t *testing.T, options Options) {
 	read := must(nodes[1].OpenRuns(ctx))[0]
 	same(t, race(9, func(i int) bool { return must(nodes[i%3].MarkPlaced(ctx, read)) }), 1)
 	same(t, must(nodes[1].MarkPlaced(ctx, must(nodes[1].OpenRuns(ctx))[0])), true)
+	same(t, must(nodes[1].OpenRuns(ctx))[0].Reminders, 2)
 	same(t, race(9, func(i int) bool { return errOf(nodes[i%3].Claim(ctx, "r", read.Attempt)) == nil }), 1)
 }
 

@@ -20,6 +20,8 @@ type OpenRun struct {
 	CancelAsked        bool
 	// Placed is when the cluster was last asked to find it a node, or else when it began.
 	Placed time.Time
+	// Reminders counts how often that was asked since the run was last claimed or settled.
+	Reminders int
 	// Owner names the process that has it, if any has.
 	Owner string
 	// Mine says that this process owns it.
@@ -29,10 +31,10 @@ type OpenRun struct {
 func (s *Store) openRuns(ctx context.Context, where string, args ...any) ([]OpenRun, error) {
 	open, err := collect(ctx, s.readers(), func(rows *sql.Rows) (o OpenRun, err error) {
 		var created, placed int64
-		err = rows.Scan(&o.ID, &o.Tenant, &o.Config, &o.Status, &o.Attempt, &o.Durable, &o.Revivable, &o.CancelAsked, &created, &placed, &o.Owner)
+		err = rows.Scan(&o.ID, &o.Tenant, &o.Config, &o.Status, &o.Attempt, &o.Durable, &o.Revivable, &o.CancelAsked, &created, &placed, &o.Reminders, &o.Owner)
 		o.Placed, o.Mine = fromMicros(max(created, placed)), o.Owner == s.owner
 		return o, err
-	}, `SELECT id, tenant, config, status, attempt, durable, revivable, cancel, created_at, placed_at, owner FROM runs WHERE `+where, args...)
+	}, `SELECT id, tenant, config, status, attempt, durable, revivable, cancel, created_at, placed_at, reminders, owner FROM runs WHERE `+where, args...)
 	return open, s.public(err)
 }
 
@@ -94,7 +96,7 @@ func (s *Store) Standing(ctx context.Context, id string) (o OpenRun, tended bool
 func (s *Store) MarkPlaced(ctx context.Context, o OpenRun) (first bool, err error) {
 	err = s.transact(ctx, false, func(t *transaction) error {
 		read := micros(o.Placed)
-		first = t.exec(`UPDATE runs SET placed_at = $3 WHERE id = $1 AND placed_at <= $2`, o.ID, read, max(now(), read+1)) == 1
+		first = t.exec(`UPDATE runs SET placed_at = $3, reminders = reminders + 1 WHERE id = $1 AND placed_at <= $2`, o.ID, read, max(now(), read+1)) == 1
 		return nil
 	})
 	return first && err == nil, err
@@ -105,7 +107,8 @@ func (s *Store) MarkPlaced(ctx context.Context, o OpenRun) (first bool, err erro
 func (s *Store) Claim(ctx context.Context, id string, attempt int) (*Journal, error) {
 	j, tried := &Journal{store: s, id: id, attempt: attempt + 1}, false
 	err := s.transact(ctx, false, func(t *transaction) error {
-		tried = t.get(`UPDATE runs SET owner = $3, attempt = $4 WHERE id = $1 AND attempt = $2 AND ended_at = 0 RETURNING tenant, durable`,
+		tried = t.get(`UPDATE runs SET owner = $3, attempt = $4, reminders = 0
+			WHERE id = $1 AND attempt = $2 AND ended_at = 0 RETURNING tenant, durable`,
 			[]any{key(id), attempt, s.owner, j.attempt}, &j.tenant, &j.durable)
 		if !tried {
 			return ErrMoved

@@ -105,7 +105,7 @@ func (s *Store) Settle(ctx context.Context, wait *Wait, decision run.Decision, t
 			}
 		}
 		if left == 0 {
-			t.exec(`UPDATE runs SET status = 'running' WHERE id = $1 AND ended_at = 0`, wait.RunID)
+			t.exec(`UPDATE runs SET status = 'running', placed_at = 0, reminders = 0 WHERE id = $1 AND ended_at = 0`, wait.RunID)
 		}
 		t.audit(trail)
 		return nil

@@ -23,8 +23,8 @@ type server struct {
 	// crash is the signal that ends it with no chance to tidy up.
 	crash os.Signal
 
-	process *os.Process
-	exited  chan struct{}
+	// stop is closed to end the server, and stopped once it is gone.
+	stop, stopped chan struct{}
 }
 
 func newServer(t testing.TB, crash os.Signal) *server {
@@ -60,50 +60,67 @@ func (s *server) Address() string { return "127.0.0.1:" + s.port }
 // Start starts the server, and waits until it answers.
 func (s *server) Start() {
 	s.t.Helper()
-	logFile := filepath.Join(s.dir, "log")
-	for began := time.Now(); s.process == nil || !s.answers(); time.Sleep(50 * time.Millisecond) {
+	s.stop, s.stopped = make(chan struct{}), make(chan struct{})
+	go s.supervise()
+	for began := time.Now(); !s.answers(); time.Sleep(50 * time.Millisecond) {
 		if time.Since(began) > startWithin {
-			log, _ := os.ReadFile(logFile)
-			s.t.Fatalf("the server at %s did not start:\n%s", s.Address(), log[max(0, len(log)-2000):])
+			s.t.Fatalf("the server at %s did not start:\n%s", s.Address(), s.lastWords())
 		}
-		if s.process != nil {
-			select {
-			case <-s.exited:
-				// A client's socket, or a child of the last start, may have held its port for a moment.
-			default:
-				continue
-			}
-		}
-		s.launch(logFile)
 	}
 }
 
-func (s *server) launch(logFile string) {
-	log, err := os.Create(logFile)
+func (s *server) logFile() string { return filepath.Join(s.dir, "log") }
+
+func (s *server) lastWords() []byte {
+	log, _ := os.ReadFile(s.logFile())
+	return log[max(0, len(log)-1500):]
+}
+
+// supervise starts the server again if it exits unasked, as when a client's socket holds its port for a moment.
+func (s *server) supervise() {
+	defer close(s.stopped)
+	for {
+		err := s.run()
+		select {
+		case <-s.stop:
+			return
+		default:
+		}
+		s.t.Logf("the server at %s exited by itself (%v):\n%s", s.Address(), err, s.lastWords())
+		time.Sleep(time.Second)
+	}
+}
+
+func (s *server) run() error {
+	log, err := os.Create(s.logFile())
 	if err != nil {
-		s.t.Fatal(err)
+		return err
 	}
 	defer log.Close()
-	command, exited := s.command(), make(chan struct{})
+	command := s.command()
 	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
 	dieWithTest(command)
 	if err := command.Start(); err != nil {
-		s.t.Fatal(err)
+		return err
 	}
-	s.process, s.exited = command.Process, exited
-	go func() {
-		_ = command.Wait() // It is ended by a signal.
-		close(exited)
-	}()
+	exited := make(chan error)
+	go func() { exited <- command.Wait() }()
+	select {
+	case err := <-exited:
+		return err
+	case <-s.stop:
+	}
+	if command.Process.Signal(s.crash) != nil {
+		_ = command.Process.Kill()
+	}
+	return <-exited
 }
 
 // Stop ends the server as a crash would, and waits until it is gone.
 func (s *server) Stop() {
-	if s.process != nil {
-		if s.process.Signal(s.crash) != nil {
-			_ = s.process.Kill()
-		}
-		<-s.exited
-		s.process = nil
+	if s.stop != nil {
+		close(s.stop)
+		<-s.stopped
+		s.stop = nil
 	}
 }

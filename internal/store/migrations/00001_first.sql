@@ -17,8 +17,9 @@ CREATE TABLE runs (
     revivable    BOOLEAN NOT NULL,
     cancel       BOOLEAN NOT NULL DEFAULT FALSE,
     config       TEXT NOT NULL,
-    -- When a patrol last asked the cluster to find the run a node.
+    -- When a patrol last asked the cluster to find the run a node, and how often one has in vain.
     placed_at    BIGINT NOT NULL DEFAULT 0,
+    reminders    BIGINT NOT NULL DEFAULT 0,
     -- Set once the run is part of a session's state.
     session_id   TEXT NOT NULL DEFAULT '',
     session_turn BIGINT NOT NULL DEFAULT 0,
