@@ -14,7 +14,11 @@ import (
 	"github.com/glovebox/glovebox/internal/run"
 )
 
-const pythonModule = "github.com/kluctl/go-embed-python"
+const (
+	pythonModule = "github.com/kluctl/go-embed-python"
+	// unlicensed is one generated file of protobuf options, which Temporal's API imports. The notices say that it has no licence.
+	unlicensed = "github.com/nexus-rpc/nexus-proto-annotations v0.1.0"
+)
 
 // notices are licence texts, by what each covers.
 type notices struct {
@@ -47,7 +51,7 @@ func (n *notices) text() []byte {
 }
 
 // addModules adds Go's own licence, and each one that lies between a package
-// in the binary and the root of its module. A module with none is an error.
+// in the binary and the root of its module. Any new module with none is an error.
 func (n *notices) addModules() error {
 	root, err := output(exec.Command("go", "env", "GOROOT"))
 	if err != nil {
@@ -93,7 +97,9 @@ func (n *notices) addPackage(module, root, folder string) error {
 			}
 		}
 	}
-	if !found {
+	if module == unlicensed {
+		n.add(module, "This module comes with Temporal's SDK. Its authors publish no licence with it.")
+	} else if !found {
 		return fmt.Errorf("%s has no licence file", module)
 	}
 	return nil
