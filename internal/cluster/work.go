@@ -133,8 +133,10 @@ func (w *work) retry(ctx context.Context, err error, attributes ...any) error {
 type room struct{ engine *engine.Engine }
 
 func (r room) ReserveSlot(ctx context.Context, _ worker.SlotReservationInfo) (*worker.SlotPermit, error) {
+	load := r.engine.Load()
+	full := load.Queued > 0 && load.Running >= r.engine.Config().Limits.ConcurrentRuns
 	// A node that drains, or cannot reach the store, would only hand the run back.
-	for wait := r.engine.Load().Queued > 0; wait || r.engine.Draining() || r.engine.Store().Failing() != nil; wait = false {
+	for wait := full; wait || r.engine.Draining() || r.engine.Store().Failing() != nil; wait = false {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()

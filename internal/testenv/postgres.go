@@ -38,7 +38,9 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	for _, setting := range settings {
 		arguments = append(arguments, "-c", setting)
 	}
-	p.command = func() *exec.Cmd { return unprivileged(exec.Command(filepath.Join(programs, "postgres"), arguments...), p.dir) }
+	p.command = func() *exec.Cmd {
+		return unprivileged(exec.Command(filepath.Join(programs, "postgres"), arguments...), p.dir)
+	}
 	p.answers = func() bool { return query(p.url("postgres"), "SELECT 1") == nil }
 	p.Start()
 	return p
