@@ -62,6 +62,8 @@ func TestLoad(t *testing.T) {
 	}
 	at := func(percent int) time.Duration { return all.took[len(all.took)*percent/100].Round(time.Millisecond) }
 	t.Logf("%d clients: %d runs, %.0f a second, and %d 429s; p50 %v, p99 %v", *loadClients, len(all.took), float64(len(all.took))/time.Since(began).Seconds(), all.refused, at(50), at(99))
+	cpu := time.Duration(gauge(t, service.Get("/metrics").Body, "process_cpu_seconds_total")) * time.Second
+	t.Logf("the server's own CPU time, without its guests: %v a run", (cpu / time.Duration(len(all.took))).Round(10*time.Microsecond))
 	for name, series := range map[string][]int{"resident MB": megabytes, "goroutines": goroutines, "open files": files} {
 		t.Logf("%s: %v", name, series)
 		// The first third is for warming up.

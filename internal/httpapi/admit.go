@@ -14,8 +14,6 @@ import (
 const (
 	// spareRequests is how many requests a tenant may have open beyond its runs: streams, long polls and searches.
 	spareRequests = 500
-	// recheckEvery is how soon a request that is still open learns that its token is no longer good.
-	recheckEvery = 2 * time.Second
 	// verifyWithin bounds the wait for a store that hangs.
 	verifyWithin = 10 * time.Second
 )
@@ -92,23 +90,4 @@ func (s *Service) identify(r *http.Request) (auth.Identity, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), verifyWithin)
 	defer cancel()
 	return s.Auth.Identify(r.WithContext(ctx))
-}
-
-// watchToken ends a request whose token has been revoked. A store that is away ends
-// nothing, and nor does expiry, or a provider's short tokens would cut runs short.
-func (s *Service) watchToken(r *http.Request, cancel context.CancelCauseFunc) {
-	ticker := time.NewTicker(recheckEvery)
-	defer ticker.Stop()
-	for {
-		if _, err := s.identify(r); errors.Is(err, auth.ErrExpired) {
-			return
-		} else if errors.Is(err, auth.ErrUnknown) {
-			cancel(err)
-		}
-		select {
-		case <-r.Context().Done():
-			return
-		case <-ticker.C:
-		}
-	}
 }

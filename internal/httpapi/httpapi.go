@@ -45,6 +45,7 @@ type Service struct {
 	mux      *http.ServeMux
 	checks   []*check
 	shares   shares
+	rechecks rechecks
 	mcp      mcpFace
 
 	// closing ends once the engine has drained, and with it every wait and stream.
@@ -63,6 +64,7 @@ func New(options Options) *Service {
 	s := &Service{Options: options, settings: options.Engine.Config().HTTP, mux: http.NewServeMux()}
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.checks = s.newChecks()
+	s.rechecks.open = map[[2]string]*recheck{}
 	s.mcp.init(s)
 	s.addGauges()
 
