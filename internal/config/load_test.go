@@ -185,6 +185,16 @@ func TestClientsFilesAreConfigs(t *testing.T) {
 	equal(t, []bool{gemini.Offers("get_page"), gemini.Offers("get_key"), gemini.Offers("put")}, []bool{true, false, false})
 }
 
+func TestAServerMayExpandItsOwnVariables(t *testing.T) {
+	isolate(t)
+	c := mustParse(t, `{"mcpServers": {
+		"bridge": {"command": "x", "args": ["Authorization:${AUTH}"], "env": {"AUTH": "Bearer a"}},
+		"unset": {"command": "x", "args": ["${AUTH}"], "env": {"AUTH": "${AUTH}"}}}}`)
+	equal(t, c.Servers[0].Args, []string{"Authorization:${AUTH}"})
+	equal(t, c.Servers[0].Problem, "")
+	mentions(t, []string{c.Servers[1].Problem}, "AUTH is not set")
+}
+
 func TestVariables(t *testing.T) {
 	home := isolate(t)
 	t.Setenv("A", "a${A}")

@@ -24,6 +24,8 @@ type reader struct {
 	err          error
 	// serverFault, while a server is read, takes the faults that disable it alone.
 	serverFault *error
+	// passed, while arguments are read, names the variables that the server is given and may expand itself.
+	passed []string
 }
 
 // node is a value, and where it stands.
@@ -113,7 +115,7 @@ func (r *reader) scalar(n node, want string) string {
 		r.fail(n, "expected %s", want)
 		return ""
 	}
-	text, err := expand(literal.String(), r.file)
+	text, err := expand(literal.String(), r.file, r.passed...)
 	if err != nil {
 		r.fail(n, "%v", err)
 	}

@@ -157,7 +157,7 @@ func (s *survey) visitBlock(schema object, place func(any) any) {
 		_, list, _ := strings.Cut(fmt.Sprint(err), "The keys here are ")
 		known = strings.Split(list, ", ")
 	case properties["command"] != nil:
-		known = slices.Sorted(maps.Keys(r.serverFields(&entry{})))
+		known = slices.Sorted(maps.Keys(r.serverFields(node{}, &entry{})))
 	case properties["clientId"] != nil:
 		known = slices.Sorted(maps.Keys(r.oauthFields(&OAuth{})))
 	default:

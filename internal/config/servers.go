@@ -51,7 +51,7 @@ func (r *reader) server(n node) *entry {
 	defer func() { r.serverFault = nil }()
 
 	e := &entry{Server: Server{Name: n.name, StartupTimeout: DefaultStartupTimeout}, enabled: true}
-	r.clientBlock(n, r.serverFields(e), "dev", "serverId", "author")
+	r.clientBlock(n, r.serverFields(n, e), "dev", "serverId", "author")
 	r.settleTransport(n, &e.Server)
 	if e.fileEnv != nil {
 		maps.Copy(e.fileEnv, e.Env)
@@ -66,12 +66,12 @@ func (r *reader) server(n node) *entry {
 	return e
 }
 
-func (r *reader) serverFields(e *entry) fields {
+func (r *reader) serverFields(server node, e *entry) fields {
 	address := r.url(&e.URL, "http", "https")
 	known := fields{
 		"type":    r.transport(&e.Type),
 		"command": func(n node) { r.text(&e.Command)(n); e.Command = expandHome(strings.TrimSpace(e.Command)) },
-		"args":    r.each(func(n node) { e.Args = append(e.Args, r.word(n)) }),
+		"args":    func(n node) { e.Args = r.args(server, n) },
 		"env":     func(n node) { e.Env = r.env(n) },
 		"envFile": func(n node) { e.fileEnv = r.envFile(n) },
 		"cwd":     r.path(&e.Cwd),
@@ -133,6 +133,20 @@ func (r *reader) settleTransport(n node, s *Server) {
 	case s.Type != "stdio" && s.URL == "":
 		r.fail(n, `a server of type %s needs a "url"`, s.Type)
 	}
+}
+
+// args leaves a variable of the server's own env for the server, as mcp-remote expects.
+func (r *reader) args(server, list node) (args []string) {
+	defer func() { r.passed = nil }()
+	for _, member := range r.members(server) {
+		if member.name == "env" && member.value.Kind() == '{' {
+			for _, variable := range r.members(member) {
+				r.passed = append(r.passed, variable.name)
+			}
+		}
+	}
+	r.each(func(n node) { args = append(args, r.word(n)) })(list)
+	return args
 }
 
 // word reads an argument or a value of the environment, where people leave numbers unquoted.

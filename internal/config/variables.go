@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // expand replaces ${VAR}, ${env:VAR} and ${VAR:-default} in a text of the given
 // file. Any other $ is literal, and so is all that a variable holds.
-func expand(text, file string) (string, error) {
+// A variable that is not set and is among passed stays as it is written.
+func expand(text, file string, passed ...string) (string, error) {
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "${")
@@ -33,6 +35,8 @@ func expand(text, file string) (string, error) {
 			if value, err = expand(fallback, file); err != nil {
 				return "", err
 			}
+		} else if !set && slices.Contains(passed, body) {
+			value = "${" + body + "}"
 		} else if !set {
 			return "", fmt.Errorf("the variable %s is not set; set it where Glovebox starts, or write ${%[1]s:-default}", name)
 		}
