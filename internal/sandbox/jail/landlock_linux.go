@@ -84,7 +84,7 @@ func (r *ruleset) open(scratch string, binary int) (uintptr, error) {
 		return 0, errno
 	}
 	for _, rule := range append(r.Paths, pathRights{scratch, r.Scratch}) {
-		fd, err := unix.Open(rule.Path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		fd, err := openExactly(rule.Path)
 		if err == nil {
 			err = addRule(set, fd, rule.Rights)
 			unix.Close(fd)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // systemPaths are what any runtime reads: libraries, time zones, fonts and randomness.
@@ -55,4 +57,26 @@ func (p Policy) view() view {
 		}
 	}
 	return v
+}
+
+// openExactly opens a path that had no link in it, and fails if a script has put one there since.
+func openExactly(path string) (int, error) {
+	const flags = unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	fd, err := unix.Open("/", flags, 0)
+	for name := range strings.SplitSeq(path, "/") {
+		if err == nil && name != "" {
+			parent := fd
+			fd, err = unix.Openat(parent, name, flags, 0)
+			unix.Close(parent)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	var found unix.Stat_t
+	if err := unix.Fstat(fd, &found); err != nil || found.Mode&unix.S_IFMT == unix.S_IFLNK {
+		unix.Close(fd)
+		return 0, unix.ELOOP
+	}
+	return fd, nil
 }

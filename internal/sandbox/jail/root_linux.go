@@ -117,7 +117,12 @@ func makeLink(path, target string) error {
 }
 
 func (g grant) mount() error {
-	from, to := oldRoot+g.path, newRoot+g.path
+	source, err := openExactly(oldRoot + g.path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(source)
+	from, to := fmt.Sprintf("%s/proc/self/fd/%d", oldRoot, source), newRoot+g.path
 	if err := unix.Mount(from, to, "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ class Walls:
         handled = struct.pack("3Q", *landlock["handled"])
         rules = [(landlock["scratch"], SCRATCH)]
         for rule in landlock["paths"]:
-            opened = os.open(rule["path"], os.O_PATH)
+            opened = open_exactly(rule["path"])
             self.last_descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, FIRST_FREE + 3)
             os.close(opened)
             rules.append((rule["rights"], self.last_descriptor))
@@ -132,6 +132,15 @@ class Walls:
         init = self.library.sandbox_init_with_parameters
         if init(profile.encode(), ctypes.c_uint64(0), parameters, ctypes.byref(problem)) != 0:
             raise OSError(f"Seatbelt: {problem.value!r}")
+
+
+def open_exactly(path: str) -> int:
+    """Opens a path without following a link that a script has put in it since the host looked."""
+    opened = os.open("/", os.O_PATH)
+    for name in filter(None, path.split("/")):
+        parent, opened = opened, os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=opened)
+        os.close(parent)
+    return opened
 
 
 def last_error(name: str) -> OSError:
