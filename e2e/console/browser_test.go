@@ -23,11 +23,11 @@ type scene struct {
 func TestInABrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
-	h := rig.New(t)
+	h := rig.New(t, rig.Object{"limits": rig.Object{"timeoutMs": 600_000}})
 	service := h.Service()
 	for name, test := range map[string]func(*testing.T, scene){
 		"approve": approvingKeepsOutputAsText, "typing": updatesKeepWhatIsTyped, "pointer": updatesMoveNothingUnderThePointer,
-		"try": tryingAScriptByKeyboard, "search": searchingAsYouType, "phone": everyPageFitsAPhone, "leave": signingOut,
+		"try": tryingAScriptByKeyboard, "search": searchingAsYouType, "phone": everyPageFitsAPhone, "leave": signingOut, "away": losingTheServer,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -112,7 +112,7 @@ func updatesMoveNothingUnderThePointer(t *testing.T, s scene) {
 }
 
 func tryingAScriptByKeyboard(t *testing.T, s scene) {
-	const script = `print("begun"); import time; time.sleep(25)`
+	const script = `print("begun"); import time; time.sleep(500)`
 	s.signIn(s.api.Token, "/console/try")
 	s.do(chromedp.SendKeys(chromedp.CSS("#code"), script), chromedp.KeyEvent("\r", chromedp.KeyModifiers(chromedp.ModifierCtrl)))
 	s.shows("#stdout", "begun")
@@ -173,4 +173,15 @@ func signingOut(t *testing.T, s scene) {
 	rig.Equal(t, s.value(`$("#code").value`), "1 + 1")
 	s.do(chromedp.KeyEvent("\b\b\b\b\b"))
 	s.until(`$("#token")`)
+}
+
+func losingTheServer(t *testing.T, s scene) {
+	own := rig.New(t).Service()
+	s.base = own.URL
+	s.signIn(own.Token, "/console/runs")
+	own.Kill()
+	s.shows("#trouble", "The server does not answer")
+	s.shows("main", "No runs yet")
+	s.do(chromedp.Navigate("about:blank"))
+	s.expectComplaint("net::ERR_")
 }

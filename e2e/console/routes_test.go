@@ -148,7 +148,7 @@ func TestACookieEndsWithItsToken(t *testing.T) {
 	h.CLI(0, "token", "revoke", token)
 	stays.Get("/console/runs").Is(moved)
 
-	brief := signedIn(s, h.Token("default", "admin", "--expires", "5s"))
+	brief := signedIn(s, h.Token("default", "admin", "--expires", "8s"))
 	brief.Get("/console/runs").Is(ok)
 	rig.Until(t, "the cookie expires", func() bool {
 		time.Sleep(100 * time.Millisecond)

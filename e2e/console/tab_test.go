@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -86,13 +87,9 @@ func (b *tab) expectComplaint(words string) {
 	rig.Until(b.t, "the browser complains of "+words, func() bool {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		for i, complaint := range b.complaints {
-			if strings.Contains(complaint, words) {
-				b.complaints = append(b.complaints[:i], b.complaints[i+1:]...)
-				return true
-			}
-		}
-		return false
+		before := len(b.complaints)
+		b.complaints = slices.DeleteFunc(b.complaints, func(complaint string) bool { return strings.Contains(complaint, words) })
+		return len(b.complaints) < before
 	})
 }
 

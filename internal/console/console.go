@@ -2,7 +2,7 @@
 //
 // Every page is whole HTML from a template, and every action is a form. The
 // browser's script only asks for the page again and patches in what has changed,
-// so any node can serve any request, and no user's text is ever put together with markup there.
+// so any node can serve any request, and the script never makes markup from text.
 package console
 
 import (
