@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -155,6 +156,8 @@ func TestFaults(t *testing.T) {
 	faults, started, struck := s.faults(chance), 0, 0
 	for range *rounds {
 		for _, kind := range chance.Perm(len(faults)) {
+			// On a slow machine, the faults would otherwise strike a cluster in which nothing runs.
+			s.awaitOpen(started, 2**runs/(*rounds*len(faults)))
 			for struck++; started < *runs*struck/(*rounds*len(faults)); started++ {
 				delay, mailer := time.Duration(chance.IntN(2500))*time.Millisecond, mailers[started%len(mailers)]
 				clients.Go(func() { time.Sleep(delay); s.submit(ctx, mailer) })
@@ -163,23 +166,27 @@ func TestFaults(t *testing.T) {
 			faults[kind]()
 		}
 	}
-	// However long the whole takes, it must never stand still.
-	for left := -1; left != 0; {
-		before := left
-		rig.Until(t, fmt.Sprintf("one more of the last %d runs ends", left), func() bool {
-			time.Sleep(200 * time.Millisecond)
-			s.mu.Lock()
-			unaccepted := *runs - len(s.accepted)
-			s.mu.Unlock()
-			left = unaccepted + s.number(`SELECT COUNT(*) FROM runs WHERE ended_at = 0`)
-			return left != before
-		})
-	}
+	s.awaitOpen(started, 0)
 	stop()
 	person.Wait()
 	s.judge(t)
 	t.Logf("%d faults, %d runs of %d offers, %d moved, %d mails, waits %v", struck, len(s.accepted), s.offers,
 		s.number(`SELECT COUNT(*) FROM runs WHERE attempt > 2`), len(s.Mails()), s.waits)
+}
+
+// awaitOpen waits until no more than most of the runs that were started are open. However long that takes, it must never stand still.
+func (s *storm) awaitOpen(started, most int) {
+	for left := math.MaxInt; left > most; {
+		before := left
+		rig.Until(s.T, fmt.Sprintf("one more of the last %d runs ends", left), func() bool {
+			time.Sleep(200 * time.Millisecond)
+			s.mu.Lock()
+			unaccepted := started - len(s.accepted)
+			s.mu.Unlock()
+			left = unaccepted + s.number(`SELECT COUNT(*) FROM runs WHERE ended_at = 0`)
+			return left != before
+		})
+	}
 }
 
 // judge goes by the upstream's own log.

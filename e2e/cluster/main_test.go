@@ -6,6 +6,7 @@ package cluster
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -45,6 +46,18 @@ func (s *servers) cluster(t testing.TB, settings ...object) *cluster {
 		c.namespace = fmt.Sprint("cluster", n)
 		c.ask("operator", "namespace", "create")
 	}
+	t.Cleanup(func() {
+		// All that a node logs is JSON, unless it crashes.
+		var other strings.Builder
+		for line := range strings.Lines(c.Log()) {
+			if !strings.HasPrefix(line, "{") {
+				other.WriteString(line)
+			}
+		}
+		if other.Len() > 0 {
+			t.Errorf("a node said:\n%.4000s", other.String())
+		}
+	})
 	shared := object{"store": c.url, "temporal": object{"address": s.temporal.Address(), "namespace": c.namespace}}
 	c.Configure(append([]object{shared}, settings...)...)
 	return c
@@ -79,7 +92,7 @@ func (c *cluster) attempts(id string) int {
 func signal(t testing.TB, node *rig.Service, which syscall.Signal) {
 	t.Helper()
 	if err := node.Cmd.Process.Signal(which); err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v: %v", err, node.ProcessState)
 	}
 }
 

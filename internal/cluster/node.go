@@ -120,12 +120,18 @@ func (n *Node) Ready(ctx context.Context) error {
 	}
 }
 
-// Place implements engine.Placer. One request starts the run's workflow or wakes it, so no
+// Place implements engine.Placer. One request wakes the run's workflow or starts it, so no
 // word is lost on a workflow that is just ending.
-func (n *Node) Place(ctx context.Context, runID string) error {
-	_, err := n.temporal.SignalWithStartWorkflow(ctx, runID, goOnSignal, nil, client.StartWorkflowOptions{
-		TaskQueue: taskQueue, WorkflowTaskTimeout: lostAfter, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
-	}, runWorkflow, runID)
+func (n *Node) Place(ctx context.Context, runID string, wake bool) (err error) {
+	options := client.StartWorkflowOptions{
+		ID: runID, TaskQueue: taskQueue, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}
+	if wake {
+		_, err = n.temporal.SignalWithStartWorkflow(ctx, runID, goOnSignal, nil, options, runWorkflow, runID)
+	} else {
+		_, err = n.temporal.ExecuteWorkflow(ctx, options, runWorkflow, runID)
+	}
 	return err
 }
 

@@ -115,7 +115,12 @@ func (w *work) retry(ctx context.Context, err error, attributes ...any) error {
 		return nil
 	}
 	words := func(text string) error {
-		return temporal.NewApplicationErrorWithOptions(text, "", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		options := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
+		if errors.Is(err, engine.ErrTended) {
+			// Its owner missed a beat, most likely as Temporal is slow, and each try adds to that.
+			options.NextRetryDelay = lostAfter
+		}
+		return temporal.NewApplicationErrorWithOptions(text, "", options)
 	}
 	for _, known := range []error{engine.ErrDraining, engine.ErrTended, store.ErrMoved, store.ErrUnavailable} {
 		if errors.Is(err, known) {

@@ -13,8 +13,8 @@ const (
 	// placeEvery is how soon the Placer is reminded of a run that no node has taken, by all nodes together.
 	// The pause doubles up to maxDoublings times, or a backlog would bury a Placer that is slow already.
 	placeEvery, maxDoublings = 3 * time.Second, 4
-	// maxReminders bounds those of one look, which has other things to see to.
-	maxReminders = 20
+	// A node has up to maxPlacings requests out, and is patient with each: one that is given up is work lost to a slow Placer.
+	maxPlacings, placeWithin = 8, 15 * time.Second
 )
 
 var (
@@ -38,13 +38,21 @@ func (t *tenant) placing() error {
 	return nil
 }
 
-// place asks for a node for a stored run. If that fails, a patrol asks again.
-func (e *Engine) place(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(ctx, placeEvery)
-	defer cancel()
-	if err := e.options.Placer.Place(ctx, id); err != nil && e.ctx.Err() == nil {
-		e.log.WarnContext(ctx, "cannot place a run yet", "run_id", id, "error", err)
-	}
+// place asks for a node for a stored run, in the background, and then calls done. If it fails, a patrol asks again.
+func (e *Engine) place(id string, wake bool, done func()) {
+	go func() {
+		defer done()
+		e.placings <- struct{}{}
+		defer func() { <-e.placings }()
+		if e.options.Placer.Away() != nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(e.ctx, placeWithin)
+		defer cancel()
+		if err := e.options.Placer.Place(ctx, id, wake); err != nil && e.ctx.Err() == nil {
+			e.log.Warn("cannot place a run yet", "run_id", id, "error", err)
+		}
+	}()
 }
 
 // countOverdue notes, by tenant, the runs that the Placer was reminded of and no node has taken.
@@ -61,13 +69,13 @@ func (p *patrol) countOverdue(open []store.OpenRun) {
 // remind places a run that can go on and has no living owner, unless some node has just done so.
 func (e *Engine) remind(ctx context.Context, o store.OpenRun) error {
 	// A time in the future is from a node whose clock is wrong, and must not hold the run up.
-	if time.Since(o.Placed).Abs() < placeEvery<<min(o.Reminders, maxDoublings) || e.patrol.reminders >= maxReminders || e.options.Placer.Away() != nil {
+	if time.Since(o.Placed).Abs() < placeEvery<<min(o.Reminders, maxDoublings) || len(e.placings) == maxPlacings || e.options.Placer.Away() != nil {
 		return nil
 	}
-	e.patrol.reminders++
 	first, err := e.store.MarkPlaced(ctx, o)
 	if first {
-		e.background.Go(func() { e.place(e.ctx, o.ID) })
+		// The Placer has put aside no run that was never claimed, unless by a rare race with a command.
+		e.place(o.ID, o.Attempt > 1 || o.Reminders >= maxDoublings, func() {})
 	}
 	return err
 }

@@ -40,7 +40,8 @@ type Options struct {
 // Placer finds a node for a durable run, which that node then passes to Attempt.
 type Placer interface {
 	// Place sees to it that a stored run that can go on does. It may be repeated.
-	Place(ctx context.Context, runID string) error
+	// Without wake, it need do nothing for a run that it knows already.
+	Place(ctx context.Context, runID string, wake bool) error
 	// Away says, without waiting, why no run can be placed now. It is nil if one can.
 	Away() error
 }
@@ -74,6 +75,8 @@ type Engine struct {
 	recent   recent
 
 	patrol patrol
+	// placings has a slot for each request that is out to the Placer.
+	placings chan struct{}
 }
 
 // New starts an engine. Its error is a mistake in the config.
@@ -90,7 +93,7 @@ func New(options Options) (*Engine, error) {
 	e := &Engine{
 		options: options, store: options.Store, log: options.Log,
 		tenants: map[string]*tenant{}, shared: map[string]*upstream.Set{},
-		attempts: map[string]*attempt{}, parked: map[string]bool{},
+		attempts: map[string]*attempt{}, parked: map[string]bool{}, placings: make(chan struct{}, maxPlacings),
 	}
 	e.config.Store(options.Config)
 	e.ctx, e.stop = context.WithCancel(context.Background())

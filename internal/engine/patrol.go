@@ -18,10 +18,9 @@ const patrolEvery = 250 * time.Millisecond
 
 // patrol is how processes that share a store hear of each other.
 type patrol struct {
-	// looking lets one look happen at a time, and guards reminders, which counts those of that look.
-	looking   sync.Mutex
-	reminders int
-	overdue   atomic.Pointer[map[string]int]
+	// looking lets one look happen at a time.
+	looking sync.Mutex
+	overdue atomic.Pointer[map[string]int]
 
 	once   sync.Once
 	urgent chan struct{}
@@ -82,7 +81,6 @@ func (e *Engine) look(ctx context.Context) {
 		return
 	}
 	if e.options.Placer != nil {
-		e.patrol.reminders = 0
 		e.patrol.countOverdue(open)
 	}
 	for _, o := range open {
@@ -178,7 +176,7 @@ func (e *Engine) bury(ctx context.Context, o store.OpenRun, status run.Status, f
 	journal.End(*record, nil, func() {})
 	if err = journal.Commit(ctx); err == nil && o.Durable && e.options.Placer != nil {
 		// The Placer learns that the run has ended by trying it.
-		e.background.Go(func() { e.place(e.ctx, o.ID) })
+		e.place(o.ID, true, func() {})
 	}
 	return err
 }

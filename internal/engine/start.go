@@ -63,10 +63,7 @@ func (e *Engine) Start(ctx context.Context, order Order) (string, error) {
 	}
 	if record.Spec.Placed {
 		// The run is safe in the store, so its client need not wait for the Placer. The ticket bounds those on their way.
-		go func() {
-			defer t.gate.dismiss()
-			e.place(context.WithoutCancel(ctx), record.ID)
-		}()
+		e.place(record.ID, false, t.gate.dismiss)
 		return record.ID, nil
 	}
 	e.launch(context.WithoutCancel(ctx), t, record, journal, past{calls: inherited})
