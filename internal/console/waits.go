@@ -53,7 +53,12 @@ func (v *visit) cardOf(wait *store.Wait, back string) waitCard {
 	m.writeStart(wait.Prompt, waitBytes)
 	card.Prompt = m.take()
 	room := waitBytes
-	gjson.ParseBytes(wait.Arguments).ForEach(func(key, value gjson.Result) bool {
+	arguments := gjson.ParseBytes(wait.Arguments)
+	if arguments.Type == gjson.Null {
+		// A wait that is about a whole run has none.
+		arguments = gjson.Parse("{}")
+	}
+	arguments.ForEach(func(key, value gjson.Result) bool {
 		if len(card.Arguments) == mostArguments {
 			card.Cut = true
 			return false
