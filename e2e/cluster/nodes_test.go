@@ -5,6 +5,7 @@ package cluster
 import (
 	"encoding/base64"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func TestOnServersThatStayUp(t *testing.T) {
 		"commands":                      commandsWorkInACluster,
 		"one clean-up":                  oneCleanUp,
 		"TLS and an API key":            tlsAndAnAPIKey,
+		"the deployed config":           theDeployedConfigWorks,
+		"a store alone":                 aStoreAloneServesToo,
+		"cancelled after a restore":     openRunsAreCancelledByHand,
 		"a home is copied":              aHomeIsCopied,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -217,4 +221,31 @@ func aHomeIsCopied(t *testing.T, s *servers) {
 	rig.Contains(t, c.CLI(0, "store", "copy", c.url).Stdout, "already has")
 	rig.Equal(t, []any{c.Mails(), len(c.Calls("delete_account"))}, []any{[]string{"once"}, 2})
 	c.CLI(0, "audit", "verify")
+}
+
+func theDeployedConfigWorks(t *testing.T, s *servers) {
+	c := s.cluster(t)
+	c.Service("GLOVEBOX_CONFIG="+filepath.Join(testenv.Root(), "deploy", "kubernetes", "config.json"),
+		"STORE_URL="+c.url, "TEMPORAL_ADDRESS="+s.temporal.Address(), "TEMPORAL_NAMESPACE="+c.namespace).Py("6 * 7", durable).Gives("42")
+}
+
+func aStoreAloneServesToo(t *testing.T, s *servers) {
+	c := s.cluster(t)
+	c.Configure(object{"store": c.url})
+	first := c.node()
+	id := c.beginGated(first)
+	first.Kill()
+	c.finishGated(c.node(), id)
+}
+
+// The runbook's step after a restore: no open run may go on by itself.
+func openRunsAreCancelledByHand(t *testing.T, s *servers) {
+	c := s.cluster(t)
+	first := c.node()
+	id := c.beginGated(first)
+	first.Kill()
+	testenv.SQL(t, c.url, `UPDATE runs SET cancel = TRUE WHERE ended_at = 0`)
+	c.Write("gate", "open")
+	second := c.node()
+	rig.Equal(t, []any{second.Ended(id).Run.Status, c.Mails()}, []any{run.Cancelled, []string{"before"}})
 }

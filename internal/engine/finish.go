@@ -37,7 +37,7 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 		return
 	case errors.Is(cause, errParked), errors.Is(cause, errStopping) && (record.Spec.Durable || waited):
 		a.journal.Release()
-		a.commitLast()
+		_ = a.commitLast() // What fails is tried again behind.
 		a.letGo(true)
 		return
 	}
