@@ -58,6 +58,13 @@ func (a *attempt) Wait(ctx context.Context, seq int, wait run.Wait) (store.Wait,
 	if open.State == store.WaitSettled {
 		return open.Wait, nil
 	}
+	// The person reads what led up to the question.
+	a.mu.Lock()
+	guests := slices.Clone(a.guests)
+	a.mu.Unlock()
+	for _, guest := range guests {
+		guest.Flush()
+	}
 	err := a.Commit(ctx)
 	if err == nil {
 		a.mu.Lock()

@@ -82,13 +82,20 @@ func (o *output) write(stream int, text []byte) {
 	o.sink.write(stream, text)
 }
 
-// detach passes on what the pipes hold. The writers are not called after it.
-func (o *output) detach() {
+// Flush gives the running script's writers all that it has printed so far, which its calls may have overtaken.
+func (g *Guest) Flush() { g.output.flush() }
+
+func (o *output) flush() {
 	for stream := range o.pipes {
 		if o.forwards {
 			_, _ = o.pump(stream) // A closed pipe has nothing more to give.
 		}
 	}
+}
+
+// detach passes on what the pipes hold. The writers are not called after it.
+func (o *output) detach() {
+	o.flush()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for stream, rest := range o.sink.partial {
