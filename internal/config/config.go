@@ -223,3 +223,13 @@ type OIDC struct {
 type OPA struct {
 	URL string `json:"url"`
 }
+
+// Writable returns every folder that some tenant's scripts may write to.
+func (c *Config) Writable() []string {
+	folders := slices.Clone(c.Files.Write)
+	for _, tenant := range c.Tenants {
+		folders = append(folders, tenant.Files.Write...)
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}

@@ -161,7 +161,7 @@ func (t *tenant) configure(c *config.Config) {
 	next := &setup{Tenant: settings, imports: c.Imports, broker: broker.New(broker.Options{
 		Sources: append(sources, t.builtins), Policy: rules, Usage: t.usage, Redactor: e.options.Redactor, Log: e.log, Monitor: e.options.Monitor,
 	})}
-	options := sandbox.Options{Python: c.Python, Node: c.Node, Isolation: c.Isolation, Limits: settings.Limits, Paths: c.Paths, Log: e.log}
+	options := sandbox.Options{Python: c.Python, Node: c.Node, Isolation: c.Isolation, Limits: settings.Limits, Paths: c.Paths, Writable: c.Writable(), Log: e.log}
 	old := t.setup.Load()
 	if old != nil && reflect.DeepEqual(old.guests.options, options) {
 		next.guests = old.guests

@@ -110,8 +110,13 @@ func (s *Store) Runs(ctx context.Context, tenant string, filter Filter) ([]*Reco
 	if !filter.Before.IsZero() {
 		before = micros(filter.Before)
 	}
+	among := `($3 = '' OR status = $3)`
+	if filter.Status == run.Waiting {
+		// They are few, and this spares reading all of history to find them.
+		among = `status = $3 AND id IN (SELECT run_id FROM waits WHERE state = 'open')`
+	}
 	found, err := collect(ctx, s.readers(), scanRecord, `SELECT `+listColumns+` FROM runs
-		WHERE tenant = $1 AND created_at < $2 AND ($3 = '' OR status = $3) ORDER BY created_at DESC LIMIT $4`,
+		WHERE tenant = $1 AND created_at < $2 AND `+among+` ORDER BY created_at DESC LIMIT $4`,
 		tenant, before, key(string(filter.Status)), filter.Limit)
 	return found, s.public(err)
 }
