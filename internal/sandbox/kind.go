@@ -151,7 +151,7 @@ func (k *kind) startJavaScript(guest *Guest, walls jail.Walls, policy jail.Polic
 		"GLOVEBOX_MESSAGE_BYTES="+strconv.Itoa(options.Limits.MessageBytes),
 	)}
 	if k.runtime == embeddedRuntime {
-		command.Env = append(command.Env, "GOMAXPROCS=1")
+		command.Env = append(command.Env, javascript.Environment()...)
 	} else {
 		argv, reads, err := javascript.NodeCommand(options.Node, options.Paths.Cache, options.Limits.MemoryMb)
 		if err != nil {

@@ -14,7 +14,7 @@ const (
 	frozenInterval = 250 * time.Millisecond
 	// cpuSlack is how far a guest may run ahead of its share, or save it up. The kernel counts in steps of 10 ms.
 	cpuSlack = 30 * time.Millisecond
-	// encloseAfter is the processor time from which a guest is worth a cgroup, which costs more than a short script does.
+	// encloseAfter is the processor time, since the first look, from which a script is worth a cgroup, which costs more than a short one does.
 	encloseAfter = 20 * time.Millisecond
 	// diskEffort keeps the measuring of a large scratch folder to about a fifth of the time.
 	diskEffort = 4
@@ -58,7 +58,7 @@ func (w *watcher) look() {
 	if w.lastAt.IsZero() {
 		w.first, w.last, w.lastAt = usage.CPU, usage, now
 	}
-	if usage.CPU >= encloseAfter && !w.enclosing {
+	if usage.CPU-w.first >= encloseAfter && !w.enclosing {
 		w.enclosing = true
 		go g.enclose()
 	}

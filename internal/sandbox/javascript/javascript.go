@@ -10,6 +10,8 @@ import (
 	"embed"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/glovebox/glovebox/internal/config"
@@ -23,9 +25,15 @@ func moduleFunction(source []byte) string {
 	return `(function (exports, require, host) {"use strict";` + string(source) + "\n})"
 }
 
+// Environment is for the Go runtime of the embedded guest, which must have it before Main.
+// It puts off the first collection until after a short script: the package initialisers alone would bring one on.
+func Environment() []string { return []string{"GOMAXPROCS=1", "GOGC=400"} }
+
 // Main is the embedded guest. It expects to be confined already, with its
 // scratch folder as the current one and its socket on descriptor 3. It never returns.
 func Main() {
+	// From the first collection on, litter is kept as small as usual, since it counts against the memory limit.
+	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
 	limits := config.DefaultLimits()
 	err := serve(setting("GLOVEBOX_MEMORY_MB", limits.MemoryMb), setting("GLOVEBOX_MESSAGE_BYTES", limits.MessageBytes))
 	fmt.Fprintln(os.Stderr, "the JavaScript guest failed:", err)
