@@ -114,7 +114,7 @@ func (d *Door) permit(c *call, tool *run.Tool, decision policy.Decision) (by str
 		return approver, nil, nil
 	}
 	d.Journal.Put(c.entry)
-	settled, err := d.Host.Wait(c.ctx, c.entry.Seq, wait)
+	settled, err := d.wait(c.ctx, c.entry.Seq, wait)
 	if err != nil {
 		return "", nil, run.AsError(err)
 	}
@@ -169,9 +169,13 @@ func (d *Door) send(c *call, tool *run.Tool, source Source, by string, approvals
 			return
 		}
 	}
-	d.mu.Lock()
-	d.tally.count(c.entry.Tool, false)
-	d.mu.Unlock()
+	if !d.depart(c) {
+		d.Journal.Put(unsent)
+		return
+	}
+	if c.entry.Effect {
+		defer d.land()
+	}
 	began := time.Now()
 	result, err := d.callSource(c, tool, source)
 	c.entry.TookMs = milliseconds(time.Since(began))
@@ -189,6 +193,28 @@ func (d *Door) send(c *call, tool *run.Tool, source Source, by string, approvals
 		d.mu.Unlock()
 	case c.entry.Version == "":
 		d.Journal.Put(unsent)
+	}
+}
+
+// depart counts a call as made, unless the script has ended.
+func (d *Door) depart(c *call) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return false
+	}
+	if d.tally.count(c.entry.Tool, false); c.entry.Effect {
+		d.writes++
+	}
+	return true
+}
+
+// land counts a call with an effect as no longer out.
+func (d *Door) land() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.writes--; d.writes == 0 && d.landed != nil {
+		close(d.landed)
 	}
 }
 
@@ -210,7 +236,7 @@ func (a *asker) Ask(ctx context.Context, wait run.Wait) (run.Decision, error) {
 	defer a.asking.Add(-1)
 	wait.Prompt = a.broker.Redactor.Text(wait.Prompt)
 	wait.Schema = a.broker.Redactor.JSON(wait.Schema)
-	settled, err := a.Host.Wait(ctx, 0, wait)
+	settled, err := (*Door)(a).wait(ctx, 0, wait)
 	if err == nil {
 		// The next time that it asks, it may mean something else.
 		a.Journal.Spend(settled.ID)

@@ -78,8 +78,11 @@ type Door struct {
 	bytes     int
 	latest    float64
 	replay    *replay
-	inherited map[string][]*store.Call
+	inherited *inheritance
 	tally     tally
+	// writes counts the calls with an effect that are out. Close makes landed, to wait for the last.
+	writes int
+	landed chan struct{}
 }
 
 // Open returns the door for an attempt.
@@ -93,7 +96,7 @@ func (b *Broker) Open(terms Terms) *Door {
 			d.latest = max(d.latest, entry.AtMs)
 		}
 	}
-	d.inherited, d.replay = inheritance(terms.Past), newReplay(terms.Past, terms.Journal == nil)
+	d.inherited, d.replay = newInheritance(terms.Past), newReplay(terms.Past, terms.Journal == nil)
 	return d
 }
 
@@ -109,14 +112,38 @@ func (d *Door) Sending() (working, asking bool) {
 	return d.sending.Load() > questions, questions > 0
 }
 
-// Close waits for the calls in flight, whose context must have ended, and sums up the attempt.
-func (d *Door) Close() Summary {
+// Close takes no more calls, and sums up the attempt. Calls with an effect that are out get
+// some patience, unless ctx ends, so as not to be left in doubt. Then stop must end the calls' context.
+func (d *Door) Close(ctx context.Context, patience time.Duration, stop func()) Summary {
 	d.mu.Lock()
 	d.closed = true
 	d.replay.stopWatching()
+	if d.writes > 0 {
+		d.landed = make(chan struct{})
+	}
 	d.mu.Unlock()
+	if d.landed != nil {
+		select {
+		case <-d.landed:
+		case <-time.After(patience):
+		case <-ctx.Done():
+		}
+	}
+	stop()
 	d.working.Wait()
 	return d.summary()
+}
+
+// wait puts a wait to a person, unless the script has ended.
+func (d *Door) wait(ctx context.Context, seq int, wait run.Wait) (store.Wait, error) {
+	d.mu.Lock()
+	closed := d.closed
+	d.mu.Unlock()
+	if closed {
+		<-ctx.Done()
+		return store.Wait{}, context.Cause(ctx)
+	}
+	return d.Host.Wait(ctx, seq, wait)
 }
 
 // caller is the door as one script sees it: the run's own, or a skill's.

@@ -93,15 +93,11 @@ func (d *Door) summary() Summary {
 	defer d.mu.Unlock()
 	summary := d.tally.Summary
 	summary.Clock, summary.Bytes = d.root.clock, d.bytes
-	var unmatched []*store.Call
-	for _, queue := range d.inherited {
-		unmatched = append(unmatched, queue...)
-	}
-	if writes := listWrites(unmatched); writes != "" {
+	if writes := listWrites(d.inherited.unused()); writes != "" {
 		summary.Notes = append(summary.Notes, "Earlier writes that this script did not match, and that still stand: "+writes+".")
 	}
 	if d.replay != nil {
-		unmatched = nil
+		var unmatched []*store.Call
 		for _, queue := range d.replay.unmatched {
 			unmatched = append(unmatched, queue...)
 		}

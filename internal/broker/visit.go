@@ -39,7 +39,7 @@ func (v Visit) Ask(ctx context.Context, wait run.Wait) (run.Decision, error) {
 	d.sending.Add(-1)
 	defer d.sending.Add(1)
 	d.Journal.Put(v.call.entry)
-	settled, err := d.Host.Wait(ctx, v.call.entry.Seq, wait)
+	settled, err := d.wait(ctx, v.call.entry.Seq, wait)
 	return settled.Decision, err
 }
 

@@ -67,13 +67,20 @@ type follower struct {
 	quiet bool
 }
 
-// follow prints a run's output as it comes, puts its waits to the person, and stops it if ctx ends.
+// follow prints a run's output and notes as they come, puts its waits to the person, and stops it if ctx ends.
 func (f follower) follow(ctx context.Context, id string) (*store.Record, error) {
 	var printed engine.Printed
+	noted := map[string]bool{}
 	watch := engine.Watch{Within: engine.Forever, Seen: func(record *store.Record) {
 		if stdout, stderr := printed.Next(record); !f.quiet {
 			show(os.Stdout, stdout)
 			show(os.Stderr, stderr)
+		}
+		for _, note := range record.Notes {
+			if !noted[note] {
+				noted[note] = true
+				aside("%s", compact.Clean(note))
+			}
 		}
 	}}
 	for {
@@ -166,11 +173,8 @@ func (f follower) decide(ctx context.Context, wait *run.Wait) (run.Decision, err
 	}
 }
 
-// printOutcome prints all of a run but its output: the value on stdout, and the rest on stderr.
+// printOutcome prints all of a run but its output and notes: the value on stdout, and the rest on stderr.
 func printOutcome(record *store.Record) {
-	for _, note := range record.Notes {
-		aside("%s", compact.Clean(note))
-	}
 	if text := compact.Text(record.Value); record.Status == run.OK && text != "" {
 		if record.Stdout != "" && !strings.HasSuffix(record.Stdout, "\n") {
 			fmt.Println()
@@ -186,7 +190,7 @@ func printOutcome(record *store.Record) {
 	case run.Cancelled:
 		aside("Run %s was cancelled.", record.ID)
 	case run.Running:
-		aside("Run %s is still running.", record.ID)
+		aside("Run %s has not ended. If its process is gone, it goes on in the next glovebox serve with the same config.", record.ID)
 	case run.Waiting:
 		fmt.Fprintf(os.Stderr, "Run %s waits for a person.\n%s\n", record.ID, paint(os.Stderr, yellow, engine.Describe(record.Wait, 0)))
 		yes := "approve " + record.Wait.ID

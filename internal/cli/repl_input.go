@@ -66,10 +66,7 @@ func (e *entries) line(more bool) (string, error) {
 
 // continues reports whether a line belongs to the entry before it, whose brackets are all closed.
 func (e *entries) continues(lines []string, line string, block bool) bool {
-	word := strings.TrimSpace(line)
-	if end := strings.IndexFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && r != '_' }); end >= 0 {
-		word = word[:end]
-	}
+	word := firstWord(line)
 	if e.language != run.Python {
 		return strings.ContainsAny(strings.TrimSpace(line)[:1], ".?:") || slices.Contains([]string{"else", "catch", "finally"}, word)
 	}
@@ -77,12 +74,27 @@ func (e *entries) continues(lines []string, line string, block bool) bool {
 		slices.Contains([]string{"else", "elif", "except", "finally"}, word))
 }
 
+func inName(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+func firstWord(code string) string {
+	code = strings.TrimSpace(code)
+	return strings.TrimSuffix(code, strings.TrimLeftFunc(code, inName))
+}
+
+// lastWord returns the name that code ends in, with any names and dots before it.
+func lastWord(code string) string {
+	code = strings.TrimSpace(code)
+	return code[len(strings.TrimRightFunc(code, func(r rune) bool { return r == '.' || inName(r) })):]
+}
+
 // shapeOf reports whether code ends inside a bracket, string or expression, and whether it starts a Python block.
 func shapeOf(code string, language run.Language) (open, block bool) {
 	python := language == run.Python
 	comment, depth, last := "//", 0, byte(0)
+	// end is where the code ends but for comments, and opener the word before the last outermost bracket.
+	end, opener := 0, ""
 	if python {
-		comment, block = "#", strings.HasPrefix(code, "@")
+		comment, block = "#", strings.HasPrefix(code, "@") || slices.Contains([]string{"if", "for", "while", "try"}, firstWord(code))
 	}
 	for i := 0; i < len(code); i++ {
 		switch c, rest := code[i], code[i:]; {
@@ -90,11 +102,11 @@ func shapeOf(code string, language run.Language) (open, block bool) {
 			line, _, _ := strings.Cut(rest, "\n")
 			i += len(line) - 1
 		case !python && strings.HasPrefix(rest, "/*"):
-			end := strings.Index(rest, "*/")
-			if end < 0 {
+			length := strings.Index(rest, "*/")
+			if length < 0 {
 				return true, false
 			}
-			i += end + 1
+			i += length + 1
 		case c == '"' || c == '\'' || c == '`' && !python, c == '/' && !python && strings.IndexByte("\x00(,=:[!&|?", last) >= 0:
 			quote := rest[:1]
 			if triple := strings.Repeat(quote, 3); python && strings.HasPrefix(rest, triple) {
@@ -104,12 +116,14 @@ func shapeOf(code string, language run.Language) (open, block bool) {
 			if !closed && (len(quote) == 3 || quote == "`") {
 				return true, block
 			}
-			i, last = i+length-1, '"'
+			i, end, last = i+length-1, i+length, '"'
 		case c == '\n':
 			block = block || python && depth == 0 && last == ':'
 		case c != ' ' && c != '\t':
-			if last = c; strings.IndexByte("([{", c) >= 0 {
-				depth++
+			if end, last = i+1, c; strings.IndexByte("([{", c) >= 0 {
+				if depth++; depth == 1 {
+					opener = lastWord(code[:i])
+				}
 			} else if strings.IndexByte(")]}", c) >= 0 {
 				depth--
 			}
@@ -118,7 +132,11 @@ func shapeOf(code string, language run.Language) (open, block bool) {
 	if python {
 		return depth > 0 || last == '\\', block || depth == 0 && last == ':'
 	}
-	return depth > 0 || strings.IndexByte(",=&|", last) >= 0 || strings.HasSuffix(strings.TrimSpace(code), "=>"), false
+	code = code[:end]
+	// The statement that a condition guards must not run by itself.
+	bodiless := lastWord(code) == "else" || last == ')' && (opener == "if" || opener == "for" || opener == "while" && firstWord(code) != "do")
+	operator := strings.IndexByte(",=&|+-*/%<:", last) >= 0 && !strings.HasSuffix(code, "++") && !strings.HasSuffix(code, "--")
+	return depth > 0 || bodiless || operator || strings.HasSuffix(code, "=>") || strings.HasSuffix(code, " ?"), false
 }
 
 // quoted measures the string that text starts with. One that may not span lines ends with its line.
@@ -138,7 +156,6 @@ func quoted(text, quote string) (length int, closed bool) {
 
 // complete returns what may stand in place of the dotted name at the end of line, and the text before that name.
 func complete(line string, servers []*run.Server) (head string, words []string) {
-	inName := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 	head = strings.TrimRightFunc(line, func(r rune) bool { return r == '.' || inName(r) })
 	typed := line[len(head):]
 	if strings.TrimSpace(line) == "" {

@@ -25,10 +25,13 @@ func TestLinesAreJoinedIntoEntries(t *testing.T) {
 			{"a = ':('  # [", "b = {\n  1: 2,\n}", "c = 1 + \\\n  2"},
 			{"@cache\ndef f():  # note\n    return 1", "try:\n    f()\nexcept E:\n    pass", "f()"},
 			{`s = """a` + "\n\n" + `b"""`, "'it\\'s'"},
+			{"if a: b()\nelse: c()", "iffy = 1"},
 		},
 		run.TypeScript: {
 			{"const f = () =>\n  1", "f(/[(]/, '{') // (", "`a\n(`", "/* (\n*/ 4 / 2"},
 			{"if (a) {\n\n} else {\n}", "1"},
+			{"if (f(a)) // note\n  b()", "for (const a of b)\n  c(a)", "if (a) b()", "do {} while (a)", "a.if(b)", "1"},
+			{"const a = b +\n  c", "a++", "a ?\n  b :\n  c", "tools.a.b?", "1"},
 		},
 	} {
 		for _, want := range cases {

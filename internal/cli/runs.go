@@ -167,6 +167,9 @@ func showRun(ctx context.Context, e *engine.Engine, record *store.Record) error 
 	heading("Outcome")
 	show(os.Stdout, record.Stdout)
 	show(os.Stderr, record.Stderr)
+	for _, note := range record.Notes {
+		aside("%s", compact.Clean(note))
+	}
 	printOutcome(record)
 	return nil
 }

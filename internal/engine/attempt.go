@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/audit"
@@ -16,6 +17,9 @@ import (
 	"github.com/glovebox/glovebox/internal/sandbox"
 	"github.com/glovebox/glovebox/internal/store"
 )
+
+// landWithin is how long a script that has ended, as when one of its parallel calls failed, waits for its writes that are out.
+const landWithin = 5 * time.Second
 
 // The causes that end an attempt, other than a *run.Error and store.ErrMoved.
 var (
@@ -53,6 +57,8 @@ type attempt struct {
 	over chan struct{}
 	// turn is the session that the run holds, if it has one.
 	turn *turn
+	// queuedSince is when it began to wait for that, in Unix nanoseconds, or 0.
+	queuedSince atomic.Int64
 	// place is its ticket and slot.
 	place place
 
@@ -106,11 +112,11 @@ func (e *Engine) launch(ctx context.Context, t *tenant, record store.Record, jou
 func (a *attempt) live() {
 	outcome, release := a.execute()
 	cause := context.Cause(a.ctx)
-	a.cancel(errOver)
 	var summary broker.Summary
 	if a.door != nil {
-		summary = a.door.Close()
+		summary = a.door.Close(a.ctx, min(landWithin, a.clock.limit-a.clock.elapsed()), func() { a.cancel(errOver) })
 	}
+	a.cancel(errOver)
 	a.place.close()
 	a.finish(outcome, summary, cause)
 	release()
@@ -312,6 +318,9 @@ func (a *attempt) snapshot() (*store.Record, <-chan struct{}) {
 		}
 	}
 	a.mu.Unlock()
+	if why := a.whyQueued(record.Spec.Session); why != "" {
+		record.Notes = slices.Concat(record.Notes, []string{why})
+	}
 	if !record.Status.Ended() && door != nil {
 		record.Calls, record.DurationMs = door.Calls(), milliseconds(a.clock.elapsed())
 	}

@@ -98,8 +98,8 @@ func (e *Engine) read(ctx context.Context, tenant, id string, fresh bool) (*stor
 		return kept, nil, nil
 	}
 	record, err := e.store.Run(ctx, tenant, id)
-	if err == nil && fresh && record.Status == run.Running {
-		// Its owner may have died.
+	if err == nil && fresh && !record.Status.Ended() {
+		// Its owner may have died, or its wait expired.
 		e.look(ctx)
 		return e.read(ctx, tenant, id, false)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -53,6 +54,10 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 		a.engine.log.ErrorContext(a.ctx, "a run failed", "run_id", record.ID, "error", record.Error, "cause", record.Error.Cause)
 	}
 	conclude(&record, a.journal, a.audit, summary, a.setup.Limits.OutputTokens)
+	if record.Status != run.OK && len(record.Effects) == 0 && slices.ContainsFunc(a.past.calls, func(call store.Call) bool { return call.Inherited }) {
+		// Nothing else would say that a script sent afresh repeats the earlier run's calls.
+		record.Notes = append(record.Notes, fmt.Sprintf("This run has taken over the calls of %s. To go on without repeating them, resume %s.", record.Spec.Resume, record.ID))
+	}
 	defer a.engine.options.Monitor.RunEnded(a.ctx, record.Tenant, &record.Run, record.Spec.Language, record.TokensSaved)
 	a.engine.unpruned.Add(int64(weigh(&record) + summary.Bytes))
 	var session *store.Session
@@ -65,7 +70,8 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 		a.record = record
 		a.announce()
 	}
-	if !record.Spec.Durable {
+	// A session's next run, in any process, must find the state that the reply speaks of.
+	if !record.Spec.Durable && session == nil {
 		// The reply does not wait for the store: until that has it, readers find the run here.
 		ended()
 		a.journal.End(record, session, func() { a.engine.forget(a, &record) })

@@ -60,8 +60,7 @@ func (a *attempt) replay(guest *sandbox.Guest, record *store.Record, journal []s
 	script.Clock, script.Stdout, script.Stderr = slices.Concat(script.Clock, record.Trace.Clock), io.Discard, io.Discard
 	outcome := guest.Execute(ctx, script)
 	stopped := ctx.Err() != nil
-	cancel(errOver)
-	door.Close()
+	door.Close(ctx, 0, func() { cancel(errOver) })
 	if stopped || !guest.Alive() || (outcome.Error == nil) != (record.Error == nil) || door.Strayed() {
 		return false
 	}

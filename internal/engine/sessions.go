@@ -75,7 +75,8 @@ type session struct {
 	users  int
 	used   time.Time
 	expiry *time.Timer
-	turn   chan struct{}
+	// line is held by the run that is next for the turn, so that runs keep their order.
+	line, turn chan struct{}
 
 	guest *sandbox.Guest
 	// pool and rights are what the guest was made with, and id and turns the version of its state.
@@ -101,7 +102,7 @@ func (all *sessions) join(key string) *session {
 	}
 	s := all.byKey[key]
 	if s == nil {
-		s = &session{key: key, turn: make(chan struct{}, 1)}
+		s = &session{key: key, line: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
 		all.byKey[key] = s
 	}
 	if s.users++; s.expiry != nil {

@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/glovebox/glovebox/internal/audit"
+	"github.com/glovebox/glovebox/internal/broker"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/store"
 )
@@ -21,6 +23,11 @@ func (e *Engine) Settle(ctx context.Context, tenant, id string, decision run.Dec
 	wait, err := e.FindWait(ctx, tenant, id)
 	if err != nil {
 		return nil, err
+	}
+	if wait.State == store.WaitOpen && !time.Now().Before(wait.Expires) {
+		// No process has been there to see it expire. If this fails, the next look does it.
+		_ = e.settle(ctx, wait, run.Decision{By: broker.Expiry}, store.Origin{})
+		return nil, run.Errorf(run.Invalid, "wait %s has expired, which counts as a refusal (limits.waitExpiryMs)", wait.ID)
 	}
 	decision.ForRun = decision.ForRun && decision.Approved && wait.Kind == run.Approval
 	return wait, e.settle(ctx, wait, decision, origin)

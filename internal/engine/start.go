@@ -195,8 +195,12 @@ func (t *tenant) inherit(ctx context.Context, spec *store.Spec) ([]store.Call, e
 	if spec.AllowedTools == nil {
 		spec.AllowedTools = was.AllowedTools
 	}
-	if s := t.setup.Load(); spec.Level == "" && s.Level.AtLeast(was.Level) {
+	s := t.setup.Load()
+	if spec.Level == "" && s.Level.AtLeast(was.Level) {
 		spec.Level = was.Level
+	}
+	if spec.TimeoutMs == 0 && was.TimeoutMs > s.Limits.TimeoutMs {
+		spec.TimeoutMs = min(was.TimeoutMs, s.Limits.MaxTimeoutMs)
 	}
 	spec.Task, spec.Domain, spec.TaskType = cmp.Or(spec.Task, was.Task), cmp.Or(spec.Domain, was.Domain), cmp.Or(spec.TaskType, was.TaskType)
 	// Arguments that came from the clock or from chance must come out the same, to

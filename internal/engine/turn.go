@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -12,8 +13,12 @@ import (
 	"github.com/glovebox/glovebox/internal/store"
 )
 
-// turnEvery is how often a run asks for the turn of a session that another process has.
-const turnEvery = 50 * time.Millisecond
+const (
+	// turnEvery is how often a run asks for the turn of a session that another process has.
+	turnEvery = 50 * time.Millisecond
+	// explainAfter is how long a run waits for its turn before it says so.
+	explainAfter = time.Second
+)
 
 // turn is one run's hold on its session.
 type turn struct {
@@ -28,32 +33,80 @@ type turn struct {
 func (a *attempt) takeTurn() (*turn, error) {
 	spec := &a.record.Spec
 	t := &turn{attempt: a, session: a.tenant.sessions.join(spec.SessionName + string(spec.Language))}
-	select {
-	case t.session.turn <- struct{}{}:
-	case <-a.ctx.Done():
+	a.queuedSince.Store(time.Now().UnixNano())
+	defer a.queuedSince.Store(0)
+	if err := t.take(); err != nil {
 		a.tenant.sessions.part(t.session, a.setup.Limits)
-		return nil, context.Cause(a.ctx)
+		return nil, err
 	}
-	first := store.Session{Tenant: a.tenant.name, Name: spec.SessionName, Language: spec.Language, Rights: rightsOf(spec)}
-	// This also writes the end of the run that had the turn here.
-	err := a.Commit(a.ctx)
-	for err == nil {
-		var stored *store.Session
-		if stored, err = a.engine.store.TakeTurn(a.ctx, first, a.audit.RunID); err == nil {
-			if t.before = *stored; slices.Equal(stored.Rights, first.Rights) {
-				return t, nil
-			}
-			err = otherRights(spec, stored.Rights)
-		} else if errors.Is(err, store.ErrTaken) || errors.Is(err, store.ErrUnavailable) && spec.Durable {
-			select {
-			case <-time.After(turnEvery):
-			case <-a.ctx.Done():
-			}
-			err = context.Cause(a.ctx)
+	return t, nil
+}
+
+// take gets the turn here and in the store. It does not keep the one while it waits for the
+// other, as the run that has the turn in the store may be taken up again in this process.
+func (t *turn) take() error {
+	a, s := t.attempt, t.session
+	// A run that is taken up again may be the one that the line waits for.
+	if !a.past.executed {
+		if err := t.hold(s.line); err != nil {
+			return err
+		}
+		defer func() { <-s.line }()
+	}
+	for {
+		if err := t.hold(s.turn); err != nil {
+			return err
+		}
+		err := t.claim()
+		if err == nil {
+			return nil
+		}
+		<-s.turn
+		if !errors.Is(err, store.ErrTaken) && (!errors.Is(err, store.ErrUnavailable) || !a.record.Spec.Durable) {
+			return err
+		}
+		select {
+		case <-time.After(turnEvery):
+		case <-a.ctx.Done():
+			return context.Cause(a.ctx)
 		}
 	}
-	t.leave()
-	return nil, err
+}
+
+func (t *turn) hold(lock chan<- struct{}) error {
+	select {
+	case lock <- struct{}{}:
+		return nil
+	case <-t.attempt.ctx.Done():
+		return context.Cause(t.attempt.ctx)
+	}
+}
+
+// claim asks the store for the turn, which it gives only to a run that it has.
+func (t *turn) claim() error {
+	a, spec := t.attempt, &t.attempt.record.Spec
+	if !a.journal.Stored() {
+		if err := a.Commit(a.ctx); err != nil {
+			return err
+		}
+	}
+	first := store.Session{Tenant: a.tenant.name, Name: spec.SessionName, Language: spec.Language, Rights: rightsOf(spec)}
+	stored, err := a.engine.store.TakeTurn(a.ctx, first, a.audit.RunID)
+	if err != nil {
+		return err
+	}
+	if t.before = *stored; !slices.Equal(stored.Rights, first.Rights) {
+		return otherRights(spec, stored.Rights)
+	}
+	return nil
+}
+
+// whyQueued explains a run that has waited some time for its session, and is empty for any other.
+func (a *attempt) whyQueued(session string) string {
+	if since := a.queuedSince.Load(); since == 0 || time.Since(time.Unix(0, since)) < explainAfter {
+		return ""
+	}
+	return fmt.Sprintf("This run starts when an earlier run of session %q has ended, which may need a person or a server: see glovebox runs.", session)
 }
 
 func (t *turn) leave() {

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv/rig"
+)
+
+func TestARunThatWaitedGoesOnAheadOfItsSessionsLaterRuns(t *testing.T) {
+	h := rig.New(t, limits(object{"replyWithinMs": 100}))
+	box := h.Serve()
+	first := box.Settled(box.Py("name = input('Who?')", inS).Run.ID)
+	wait := first.Waits(run.Question)
+	box.Kill()
+
+	box = h.Serve()
+	second, third := box.Py("name += '!'", inS), box.Py("name", inS)
+	rig.Until(t, "a queued run says what it waits for", func() bool {
+		return strings.Contains(box.Call("get_result", object{"id": third.Run.ID}).Text, "earlier run of session")
+	})
+	h.CLI(0, "answer", wait, "Ada")
+	box.Settled(first.Run.ID).OK()
+	box.Settled(second.Run.ID).OK()
+	box.Settled(third.Run.ID).Gives(`"Ada!"`)
+}
+
+func TestATurnIsOnRecordBeforeItsReply(t *testing.T) {
+	h := rig.New(t)
+	box := h.Serve()
+	box.TS("let n = 7", inS).OK()
+	// Python would divide.
+	box.Call("execute_code", object{"code": "n += 1 // 2", "session": "s"}).OK()
+	box.Kill()
+	h.Serve().TS("n", inS).Gives(`8`).Says("rebuilt")
+	rig.Contains(t, h.CLI(0, "run", "--json", "--session", "s", "-c", "n").Stderr, "rebuilt")
+}
