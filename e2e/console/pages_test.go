@@ -34,7 +34,7 @@ func TestPages(t *testing.T) {
 	each("empty", func(t *testing.T, _, console *rig.Service) {
 		console.Get("/").Is(ok, "No runs yet", "Nothing waits for a person", "estimate")
 		console.Get("/console/waits").Is(ok, "Nothing waits for a person")
-		console.Get("/nowhere").Is(missing, "no page at this address")
+		console.With("Accept", "text/html").Get("/nowhere").Is(missing, "no page at this address")
 		console.Get("/console/static/nothing.js").Is(missing)
 		console.Get("/?span=year").Is(missing)
 		console.Get("/console/runs?status=fine").Is(http.StatusBadRequest)

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"bufio"
+	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -154,6 +157,44 @@ func TestACookieEndsWithItsToken(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		return brief.Get("/console/runs").Status == moved
 	})
+}
+
+func TestATenantsOpenRequestsAreBounded(t *testing.T) {
+	t.Parallel()
+	const visitsAtOnce = 100
+	h := rig.New(t)
+	s := h.Service()
+	cookie := cookieFor(s, rig.AdminToken)
+	crowded, calm := holding(s, cookie), signedIn(s, h.Token("calm", "agent"))
+	var uploads []net.Conn
+	for range visitsAtOnce {
+		upload, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer upload.Close()
+		_ = upload.SetDeadline(time.Now().Add(rig.Patience))
+		_, _ = fmt.Fprintf(upload, "POST /console/try HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\nCookie: %s=%s\r\n"+
+			"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 10\r\nExpect: 100-continue\r\n\r\n", cookie.Name, cookie.Value)
+		// The server asks for the form once it has let the request in.
+		status, _ := bufio.NewReader(upload).ReadString('\n')
+		rig.Contains(t, status, "100 Continue")
+		uploads = append(uploads, upload)
+	}
+	for _, path := range []string{"/", "/console/runs"} {
+		rig.Equal(t, crowded.Get(path).Is(http.StatusTooManyRequests, "too many pages").Header.Get("Retry-After"), "1")
+		calm.Get(path).Is(ok)
+	}
+	s.Get("/v1/runs").Is(ok)
+	_ = uploads[0].Close()
+	rig.Until(t, "there is room again", func() bool { return crowded.Get("/").Status == ok })
+}
+
+func TestAStrangersFormIsSmallOrNotRead(t *testing.T) {
+	t.Parallel()
+	stranger := visitor(rig.New(t).Listen(nil))
+	stranger.Post("/console/sign-in", form("token", strings.Repeat("x", 100<<10))).Is(http.StatusRequestEntityTooLarge)
+	stranger.Post("/console/try", "code=%zz").Is(signedOut)
 }
 
 func TestSignInLeadsOnlyToTheConsole(t *testing.T) {

@@ -1,12 +1,15 @@
 package service_test
 
 import (
+	"bufio"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -166,6 +169,9 @@ func TestBadRequestsGetAProblemThatSaysWhy(t *testing.T) {
 		{"POST", "/execute", `{"code": "1", "context": [1]}`, 422, "an object"},
 		{"PUT", "/v1/runs", ``, 405, "GET, POST"},
 		{"GET", "/v1/nothing", ``, 404, "openapi.json"},
+		{"GET", "/nothing", ``, 404, "openapi.json"},
+		{"POST", "/", `{}`, 404, "MCP is at /mcp"},
+		{"POST", "/mcp/", `{}`, 404, "MCP is at /mcp"},
 	} {
 		reply := service.Do(c.method, c.path, c.body)
 		id := reply.Header.Get("X-Request-Id")
@@ -174,6 +180,30 @@ func TestBadRequestsGetAProblemThatSaysWhy(t *testing.T) {
 		}
 	}
 	service.Py("len(context)", object{"context": deep}).Gives("600")
+}
+
+func TestARefusalReachesAClientThatSendsItsWholeBodyFirst(t *testing.T) {
+	home, service := start(t, object{"limits": object{"codeBytes": 1000, "messageBytes": 200000}})
+	// It is more than the kernel's buffers hold.
+	body := strings.Repeat(" ", 32<<20)
+	for token, status := range map[string]int{"wrong": 401, home.Token("default", "approver"): 403, rig.AdminToken: 413} {
+		connection, err := net.Dial("tcp", strings.TrimPrefix(service.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer connection.Close()
+		_ = connection.SetDeadline(time.Now().Add(rig.Patience))
+		const request = "POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s"
+		if _, err := fmt.Fprintf(connection, request, token, len(body), body); err != nil {
+			t.Fatalf("before the %d: %v", status, err)
+		}
+		reply, err := http.ReadResponse(bufio.NewReader(connection), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reply.Body.Close()
+		rig.Equal(t, reply.StatusCode, status)
+	}
 }
 
 func TestHostsAndOrigins(t *testing.T) {

@@ -74,6 +74,17 @@ func TestWaitsAreSettled(t *testing.T) {
 	}
 }
 
+func TestACancelledRunsWaitIsNotApproved(t *testing.T) {
+	home, service := start(t)
+	for range 5 {
+		waiting := service.Py(deletion)
+		service.Post("/v1/runs/"+waiting.Run.ID+"/cancel", nil).Is(200, `"status":"cancelled"`)
+		service.Post("/v1/waits/"+waiting.Waits(run.Approval), object{"decision": "approve"}).Is(422, "no longer open")
+	}
+	rig.Until(t, "no wait is listed", func() bool { return service.Get("/v1/waits").Is(200).Body == "[]\n" })
+	rig.Lacks(t, home.CLI(0, "audit", "export").Stdout, `"event":"decision"`)
+}
+
 func TestEventsRunFromTheStartToTheEndOnAnyNode(t *testing.T) {
 	home, service := start(t)
 	other := home.Service()

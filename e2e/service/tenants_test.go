@@ -3,6 +3,7 @@ package service_test
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/glovebox/glovebox/internal/run"
@@ -49,6 +50,26 @@ func TestTenantsHaveTheirOwnServersRulesLimitsAndData(t *testing.T) {
 	home.Configure(settings)
 	rig.Until(t, "the new config holds", func() bool { return plain.Py("tools.later.ping()").Run.Status == run.OK })
 	plain.Post("/mcp", hello).Is(200, "Servers: later")
+}
+
+func TestOnlyTheLogSaysWhereTheConfigIs(t *testing.T) {
+	t.Parallel()
+	home, broken := rig.New(t), object{"command": "${NO_SUCH_VARIABLE}"}
+	home.Configure(object{"mcpServers": object{"broken": broken}})
+	service := home.Service()
+	agent := service.As(home.Token("own", "agent"))
+	check := func(server string) {
+		t.Helper()
+		for _, reply := range []*rig.Response{agent.Get("/console/servers"), agent.Post("/mcp", executeCode("tools."+server+".ping()", nil))} {
+			rig.Lacks(t, reply.Is(200, "config.json:", "NO_SUCH_VARIABLE").Body, home.Path("home"))
+		}
+	}
+	check("broken")
+	rig.Contains(t, home.Log(), home.Path("home/config.json"))
+
+	home.Configure(object{"tenants": object{"own": object{"mcpServers": object{"later": broken}}}})
+	rig.Until(t, "the new config holds", func() bool { return strings.Contains(agent.Get("/console/servers").Body, "server-later") })
+	check("later")
 }
 
 func TestOneTenantsFloodLeavesAnotherServed(t *testing.T) {

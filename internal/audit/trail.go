@@ -3,7 +3,9 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -35,10 +37,8 @@ func Export(ctx context.Context, from *store.Store, after int64, to io.Writer) e
 		_, err := fmt.Fprintf(out, `{"seq":%d,"hash":%q,%s`+"\n", link.Seq, link.Hash, bytes.TrimPrefix(link.Record, []byte("{")))
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return out.Flush()
+	// After a failure too the output ends with a whole line, which a reader can go on from.
+	return cmp.Or(err, out.Flush())
 }
 
 // Verify follows the hash chain from its start, and returns its last link. Its
@@ -46,7 +46,9 @@ func Export(ctx context.Context, from *store.Store, after int64, to io.Writer) e
 func Verify(ctx context.Context, from *store.Store) (store.Link, error) {
 	// The head is read first, since others may add to the trail meanwhile.
 	head, err := from.TrailHead(ctx)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return head, errors.New("the row that says where the audit trail ends is missing, so its last records may be too")
+	} else if err != nil {
 		return head, err
 	}
 	var last store.Link

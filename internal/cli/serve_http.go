@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/glovebox/glovebox/internal/auth"
@@ -54,7 +58,7 @@ func (a *app) serveHTTP(ctx context.Context, address string, tools func(*mcpserv
 	options.Console = console.New(console.Options{Engine: e, Auth: verifier, Log: a.log})
 	service := httpapi.New(options)
 	e.Warm(run.DefaultTenant)
-	a.watchConfig(ctx, config.LoadService)
+	a.watchConfig(ctx, loadForTenants)
 	scheme := "http://"
 	if a.config.HTTP.TLS != nil {
 		scheme = "https://"
@@ -63,9 +67,25 @@ func (a *app) serveHTTP(ctx context.Context, address string, tools func(*mcpserv
 	return service.Serve(ctx, listener)
 }
 
+// loadForTenants loads the service's config. Every token may read why a server is down, so
+// that names the file without its folder. The warnings, which are for the log, have the whole path.
+func loadForTenants(file string) (*config.Config, error) {
+	loaded, err := config.LoadService(file)
+	if err != nil {
+		return nil, err
+	}
+	for _, tenant := range append(slices.Collect(maps.Values(loaded.Tenants)), &loaded.Tenant) {
+		for i := range tenant.Servers {
+			server := &tenant.Servers[i]
+			server.Problem = strings.ReplaceAll(server.Problem, loaded.Paths.Config, filepath.Base(loaded.Paths.Config))
+		}
+	}
+	return loaded, nil
+}
+
 // configureService loads the config, and starts the log and the monitor.
 func (a *app) configureService(ctx context.Context) error {
-	loaded, err := config.LoadService(a.configFile)
+	loaded, err := loadForTenants(a.configFile)
 	if err != nil {
 		return usage(err)
 	}

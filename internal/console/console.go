@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/auth"
@@ -39,6 +40,8 @@ type console struct {
 	Options
 	mux    *http.ServeMux
 	charts chartCache
+	// open counts each tenant's visits that are being answered, in an *atomic.Int64.
+	open sync.Map
 }
 
 // visit is one request, and who made it.
@@ -101,24 +104,16 @@ func (c *console) route(pattern string, next handler) {
 		ctx, cancel := context.WithTimeout(r.Context(), answerWithin)
 		defer cancel()
 		v := &visit{w: w, r: r.WithContext(ctx), ctx: ctx}
-		var err error
-		if strings.HasPrefix(pattern, http.MethodPost) {
-			err = v.readForm()
-		}
-		if err == nil {
-			err = next(v)
-		}
-		if err != nil {
+		// This is the guard against forgery: a browser names the page that sent a form, and no other page can name ours.
+		if strings.HasPrefix(pattern, http.MethodPost) && !auth.SameOrigin(r) {
+			c.fail(v, refuse(http.StatusForbidden, "This form did not come from the console's own pages. Behind a proxy, pass the Host header on unchanged."))
+		} else if err := next(v); err != nil {
 			c.fail(v, err)
 		}
 	})
 }
 
-// readForm is the guard against forgery: a browser names the page that sent a form, and no other page can name ours.
 func (v *visit) readForm() error {
-	if !auth.SameOrigin(v.r) {
-		return refuse(http.StatusForbidden, "This form did not come from the console's own pages. Behind a proxy, pass the Host header on unchanged.")
-	}
 	err := v.r.ParseForm()
 	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "The form is over %s. Send anything larger through the API.", size(int(over.Limit)))

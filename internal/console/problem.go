@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -70,8 +71,13 @@ func (c *console) fail(v *visit, err error) {
 	if p.Status >= http.StatusInternalServerError && !errors.Is(v.ctx.Err(), context.Canceled) {
 		c.Log.ErrorContext(v.ctx, "a page of the console failed", "error", err, "cause", run.AsError(err).Cause)
 	}
+	busy := p.Status == http.StatusTooManyRequests
+	if busy || p.Status == http.StatusServiceUnavailable {
+		after, _ := errors.AsType[engine.RetryAfter](err)
+		v.w.Header().Set("Retry-After", strconv.Itoa(after.Seconds()))
+	}
 	// A page that the server failed to make keeps asking, and so mends itself.
-	still := p.Status < http.StatusInternalServerError || v.r.Method == http.MethodPost
+	still := p.Status < http.StatusInternalServerError && !busy || v.r.Method == http.MethodPost
 	if c.show(v, page{Name: "problem", Title: http.StatusText(p.Status), status: p.Status, Still: still, Data: p}) != nil {
 		http.Error(v.w, p.Detail, p.Status)
 	}

@@ -3,8 +3,17 @@ package console
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/glovebox/glovebox/internal/auth"
+)
+
+const (
+	// visitsAtOnce bounds the requests that one tenant has open here. It is apart
+	// from the API's bound, so that people can still get in to stop their agents' flood.
+	visitsAtOnce = 100
+	// signInBytes bounds the one form that a stranger may send. It has room for an OIDC token that lists many groups.
+	signInBytes = 64 << 10
 )
 
 type signInPage struct {
@@ -13,7 +22,7 @@ type signInPage struct {
 	Problem string
 }
 
-// admit lets a visit through if its cookie is good and, with may set, its role may do what the words say.
+// admit lets a visit through if its cookie is good, its tenant has room and, with may set, its role may do what the words say.
 func (c *console) admit(may func(auth.Role) bool, words string, next handler) handler {
 	return func(v *visit) (err error) {
 		v.who, err = c.Auth.Identify(v.r)
@@ -25,8 +34,25 @@ func (c *console) admit(may func(auth.Role) bool, words string, next handler) ha
 		case may != nil && !may(v.who.Role):
 			return refuse(http.StatusForbidden, "The role %s may not %s.", v.who.Role, words)
 		}
-		return next(v)
+		return c.ifRoom(v, next)
 	}
+}
+
+// ifRoom counts a visit against its tenant while its form is read and it is answered.
+func (c *console) ifRoom(v *visit, next handler) error {
+	found, _ := c.open.LoadOrStore(v.who.Tenant, new(atomic.Int64))
+	open := found.(*atomic.Int64)
+	defer open.Add(-1)
+	if open.Add(1) > visitsAtOnce {
+		c.Log.WarnContext(v.ctx, "a tenant has too many requests open in the console", "tenant", v.who.Tenant, "token_id", v.who.TokenID)
+		return refuse(http.StatusTooManyRequests, "This tenant has too many pages loading at once. Try again shortly.")
+	}
+	if v.r.Method == http.MethodPost {
+		if err := v.readForm(); err != nil {
+			return err
+		}
+	}
+	return next(v)
 }
 
 // front is the overview or, for a stranger, the way in.
@@ -41,10 +67,14 @@ func (c *console) front(v *visit) (err error) {
 	case next != "":
 		return v.goTo(next)
 	}
-	return c.overview(v)
+	return c.ifRoom(v, c.overview)
 }
 
 func (c *console) signIn(v *visit) error {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, signInBytes)
+	if err := v.readForm(); err != nil {
+		return err
+	}
 	form := signInPage{Next: ownPage(v.field("next"), "")}
 	_, err := c.Auth.SignIn(v.w, v.r, v.field("token"))
 	switch {

@@ -23,6 +23,8 @@ const (
 	maxDepth = 256
 	// maxWait bounds wait_ms.
 	maxWait = 10 * time.Minute
+	// lingerFor is how long a client may go on sending a body that was refused.
+	lingerFor = 10 * time.Second
 )
 
 func (s *Service) limits(x *exchange) *config.Limits {
@@ -60,6 +62,17 @@ func (s *Service) readBody(x *exchange, limit int) ([]byte, error) {
 
 func tooLarge(limit int) error {
 	return refuse(http.StatusRequestEntityTooLarge, "the body is over %d bytes (see limits.messageBytes and limits.codeBytes)", limit)
+}
+
+// linger drops the rest of a body that was refused. Many clients, Python's among them, read no reply
+// until they have sent everything, and would see a broken connection. One that sent Expect is already listening.
+func (x *exchange) linger() {
+	if x.status < http.StatusBadRequest || x.r.ProtoMajor != 1 || x.r.ContentLength == 0 || x.r.Header.Get("Expect") != "" {
+		return
+	}
+	if x.FlushError() == nil && http.NewResponseController(x).SetReadDeadline(time.Now().Add(lingerFor)) == nil {
+		_, _ = io.Copy(io.Discard, x.r.Body) // The reply is out, whatever becomes of this.
+	}
 }
 
 // metered charges a body to its tenant's share as it arrives.

@@ -81,6 +81,7 @@ func (s *Service) route(path string, quiet bool, next handler) {
 			fields = append(fields, slog.String("run_id", x.runID))
 		}
 		s.Log.LogAttrs(ctx, level, "request", fields...)
+		x.linger()
 	})
 }
 

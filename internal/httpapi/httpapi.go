@@ -30,7 +30,7 @@ type Options struct {
 	// Checks are more things that must answer for the service to be ready, by
 	// name. Each is given two seconds. Its error goes to the log alone.
 	Checks map[string]func(context.Context) error
-	// Console, if set, serves / and every path that is not the API's. Its requests have
+	// Console, if set, serves /, /console/ and a browser's other paths. Its requests have
 	// passed the checks of Host and Origin, have an id and a bounded body, and are not authenticated.
 	// Their context ends when the service stops.
 	Console http.Handler
@@ -118,7 +118,7 @@ func (m methods) serve(x *exchange) error {
 }
 
 func noRoute(*exchange) error {
-	return refuse(http.StatusNotFound, "there is no such route: /openapi.json lists them")
+	return refuse(http.StatusNotFound, "there is no such route: MCP is at /mcp, and /openapi.json lists the rest")
 }
 
 func mount(other http.Handler) handler {
@@ -128,7 +128,16 @@ func mount(other http.Handler) handler {
 	}
 }
 
+// forConsole reports whether a request is for one of the console's paths, or from a browser that went astray.
+func forConsole(r *http.Request) bool {
+	front := r.URL.Path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead)
+	return front || strings.HasPrefix(r.URL.Path+"/", "/console/") || strings.Contains(r.Header.Get("Accept"), "text/html")
+}
+
 func (s *Service) serveConsole(x *exchange) error {
+	if !forConsole(x.r) {
+		return noRoute(x)
+	}
 	ctx, stop := s.untilClosing(x.r.Context())
 	defer stop()
 	r := x.r.WithContext(ctx)

@@ -22,7 +22,7 @@ import (
 )
 
 // inProcess returns a service that starts no guest, its log, and what closes its store.
-func inProcess(t *testing.T, options Options) (_ *Service, _ *bytes.Buffer, closeStore func() error) {
+func inProcess(t *testing.T, options Options, placer engine.Placer) (_ *Service, _ *bytes.Buffer, closeStore func() error) {
 	t.Setenv("GLOVEBOX_HOME", t.TempDir())
 	must := func(err error) {
 		t.Helper()
@@ -37,7 +37,7 @@ func inProcess(t *testing.T, options Options) (_ *Service, _ *bytes.Buffer, clos
 	must(err)
 	var log bytes.Buffer
 	options.Log = slog.New(telemetry.WithIDs(slog.NewJSONHandler(&log, nil)))
-	options.Engine, err = engine.New(engine.Options{Config: settings, Store: db})
+	options.Engine, err = engine.New(engine.Options{Config: settings, Store: db, Placer: placer})
 	must(err)
 	closeStore = sync.OnceValue(db.Close)
 	t.Cleanup(func() { options.Engine.Close(); _ = closeStore() })
@@ -57,8 +57,8 @@ func ask(s *Service, method, path, token string, body io.Reader) *httptest.Respo
 }
 
 func TestAnInternalErrorReachesTheClientAsARequestID(t *testing.T) {
-	s, log, _ := inProcess(t, Options{Console: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("the inner cause") })})
-	reply := ask(s, http.MethodGet, "/page", "", nil)
+	s, log, _ := inProcess(t, Options{Console: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("the inner cause") })}, nil)
+	reply := ask(s, http.MethodGet, "/console/page", "", nil)
 	id := reply.Header().Get("X-Request-Id")
 	rig.Equal(t, reply.Code, 500)
 	rig.Contains(t, reply.Body.String(), "under the request id "+id)
@@ -74,7 +74,7 @@ func TestReadinessFollowsItsChecks(t *testing.T) {
 			return errors.New("the inner cause")
 		}
 		return nil
-	}}})
+	}}}, nil)
 	reply := ask(s, http.MethodGet, "/health/ready", "", nil)
 	rig.Equal(t, reply.Code, 503)
 	rig.Contains(t, reply.Body.String(), `"queue":false`, `"store":true`)
@@ -85,7 +85,7 @@ func TestReadinessFollowsItsChecks(t *testing.T) {
 }
 
 func TestAStoreThatIsAwayIsA503AndLetsNobodyIn(t *testing.T) {
-	s, _, closeStore := inProcess(t, Options{})
+	s, _, closeStore := inProcess(t, Options{}, nil)
 	token, _, err := auth.Create(t.Context(), s.Engine.Store(), auth.Grant{Tenant: "a", Role: auth.Admin})
 	if err != nil {
 		t.Fatal(err)
@@ -98,8 +98,22 @@ func TestAStoreThatIsAwayIsA503AndLetsNobodyIn(t *testing.T) {
 	rig.Contains(t, ask(s, http.MethodGet, "/health/ready", "", nil).Body.String(), `"store":false`)
 }
 
+// placerFunc stands in for a cluster, and is called when a run is handed to it.
+type placerFunc func() error
+
+func (f placerFunc) Place(context.Context, string, bool) error { return f() }
+func (placerFunc) Away() error                                 { return nil }
+
+func TestARunThatWasTakenIsNotAskedForAgainWhenTheStoreGoesAway(t *testing.T) {
+	var closeStore func() error
+	s, _, closeStore := inProcess(t, Options{}, placerFunc(func() error { return closeStore() }))
+	reply := ask(s, http.MethodPost, "/v1/runs", rig.AdminToken, strings.NewReader(`{"code": "1", "durable": true}`))
+	rig.Equal(t, reply.Code, 200)
+	rig.Contains(t, reply.Body.String(), `"id":"r_`, `"status":"running"`)
+}
+
 func TestATenantsBodiesAreBoundedTogether(t *testing.T) {
-	s, _, _ := inProcess(t, Options{})
+	s, _, _ := inProcess(t, Options{}, nil)
 	other, _, _ := auth.Create(t.Context(), s.Engine.Store(), auth.Grant{Tenant: "other", Role: auth.Agent})
 	full := strings.Repeat(" ", smallBody)
 	post := func(token string, body io.Reader) int { return ask(s, http.MethodPost, "/v1/runs", token, body).Code }

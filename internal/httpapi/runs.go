@@ -43,7 +43,10 @@ func (s *Service) startRun(x *exchange) error {
 	}
 	x.Header().Set("Location", "/v1/runs/"+id)
 	record, err := s.await(x, id, engine.Watch{Within: within})
-	if err != nil {
+	if errors.Is(err, store.ErrUnavailable) {
+		// The run was taken. A client that was told to try again would start it twice.
+		return x.reply(http.StatusOK, &run.Run{ID: id, Status: run.Running})
+	} else if err != nil {
 		return err
 	}
 	s.shareRuns(x.r.Context())

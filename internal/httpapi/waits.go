@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/glovebox/glovebox/internal/engine"
 	"github.com/glovebox/glovebox/internal/mcpserver"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/store"
@@ -23,6 +24,10 @@ func listedWaitOf(wait *store.Wait) listedWait {
 }
 
 func (s *Service) listWaits(x *exchange) error {
+	// A run's end closes its waits, and reaches the store a moment after its client.
+	if err := s.Engine.Store().Flush(x.r.Context()); err != nil {
+		return err
+	}
 	waits, err := s.Engine.Waits(x.r.Context(), x.who.Tenant)
 	if err != nil {
 		return err
@@ -55,7 +60,12 @@ func (s *Service) settleWait(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	x.runID = wait.RunID
+	// The store may not know yet that the run has ended.
+	if record, err := s.await(x, wait.RunID, engine.Watch{}); err != nil {
+		return err
+	} else if record.Status.Ended() {
+		return run.Errorf(run.Invalid, "wait %s is no longer open: its run has ended, with the status %s", wait.ID, record.Status)
+	}
 	decision, err := in.decide(wait.Kind)
 	if err != nil {
 		return err
