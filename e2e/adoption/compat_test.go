@@ -69,7 +69,8 @@ print((@search_tools("ADD numbers", 1))[0]["name"], len(@discover_mcp_tools(["ma
 	failed := outcome(c, "executePython", "print('so far')\n1 / 0", object{})
 	refused(t, failed, "line 2")
 	rig.Equal(t, failed.Get("output").Str, "so far\n")
-	refused(t, outcome(c, "executeTypescript", "for (;;);", object{"timeoutMs": 200}), "200")
+	refused(t, outcome(c, "executeTypescript", "for (;;);", object{"timeoutMs": 200}), "200 ms\nIf it needs longer, raise timeoutMs")
+	refused(t, outcome(c, "executeTypescript", "1", object{"timeoutMs": 600001}), "timeoutMs must")
 	health := gjson.GetBytes(c.Call("health", object{}).Raw, "structuredContent")
 	rig.Equal(t, []any{health.Get("healthy").Bool(), health.Get("mcpClients.connected").Int() > 0}, []any{true, true})
 }
@@ -79,7 +80,10 @@ func TestCodeExecutorAllowsOnlyExactIDs(t *testing.T) {
 	h := rig.New(t)
 	c := h.Serve("--compat", "code-executor")
 	const mail = `await callMCPTool("mcp__demo__send_mail", {to: "a"})`
-	refused(t, outcome(c, "executeTypescript", mail, object{}), "allowed tools")
+	refused(t, outcome(c, "executeTypescript", mail, object{}), "in allowedTools")
+	canary := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the script reached the canary") }))
+	defer canary.Close()
+	refused(t, outcome(c, "executeTypescript", `await fetch("`+canary.URL+`")`, object{}), "permissions.net")
 	refused(t, outcome(c, "executeTypescript", mail, allowing("mcp__demo__add", "mcp__demo__send", "mcp__nobody__send_mail")), "allowed tools")
 	refused(t, outcome(c, "executeTypescript", mail, allowing("mcp__demo__*")), "exact ids")
 	refused(t, outcome(c, "executeTypescript", mail, allowing("demo.send_mail")), "exact ids")

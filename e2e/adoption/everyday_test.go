@@ -49,6 +49,7 @@ func TestMock(t *testing.T) {
 	gives(h, `[await tools.fake.add(), await tools.fake.echo({a: 1}), await tools.fake.no().catch((e) => e.message)].map((v) => JSON.stringify(v)).join()`,
 		`{"sum":42},{"a":1},"refused"`)
 	rig.Contains(t, h.CLI(2, "mock", h.Write("bad.json", `{"tools": [{"name": "add"}], "replies": {"ad": 1}}`)).Stderr, "bad.json", "ad")
+	rig.Contains(t, h.CLI(2, "mock", h.Write("quotes.json", "{\n'tools': []}")).Stderr, "quotes.json:2", "double quotes")
 	h.CLI(2, "mock", "absent.json")
 }
 
@@ -64,6 +65,13 @@ func TestPinnedToolsMeetPolicy(t *testing.T) {
 	c.Call("demo__send_mail", object{"to": "boss"}).Fails(run.Denied)
 	c.Call("demo__delete_account", object{}).Waits(run.Approval)
 	rig.Equal(t, len(h.Mails())+len(h.Calls("delete_account")), 0)
+}
+
+func TestDoctorFindsAPinThatMatchesNothing(t *testing.T) {
+	t.Parallel()
+	report := rig.New(t, object{"pin": []string{"demo.send_*", "demo__add"}}).CLI(0, "doctor").Stdout
+	rig.Contains(t, report, "pin demo__add", "server.tool")
+	rig.Lacks(t, report, "send_*")
 }
 
 func TestCompletion(t *testing.T) {
@@ -96,4 +104,15 @@ func TestARunningServerFollowsItsConfig(t *testing.T) {
 
 	h.Configure(object{"mcpServers": object{}})
 	rig.Until(t, "the removed server ends", func() bool { _, err := os.Stat("/proc/" + process); return err != nil })
+}
+
+func TestACommandWarnsInPlainWords(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t, object{"mcpServers": object{
+		"empty": object{},
+		"leaky": object{"command": "sh", "args": []string{"-c", `printf 'bad key\n\033[2J%s' "$API_KEY" >&2; exit 1`}, "env": object{"API_KEY": "hunter2hunter2"}},
+	}})
+	warnings := h.CLI(0, "tools").Stderr
+	rig.Contains(t, warnings, "warning: ", `add a "command" to start`, "server: leaky", "[redacted]")
+	rig.Lacks(t, warnings, "msg=", "hunter2", "\x1b")
 }

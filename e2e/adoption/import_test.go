@@ -165,6 +165,19 @@ func TestImportKeepsTheConfigAndItsSecrets(t *testing.T) {
 	rig.Equal(t, read(h, ownConfig), edited)
 }
 
+func TestImportTellsAFilesFormFromItsText(t *testing.T) {
+	h := newUser(t)
+	h.CLI(0, "import", h.Write("config.toml.bak", "[mcp_servers.old]\ncommand = 'a'"))
+	holds(h, ownConfig, "mcpServers.old", `{"command": "a"}`)
+
+	bare := h.Write("snippet.json", `{"files": {"command": "b"}, "projects": {"url": "https://a.test"}}`)
+	rig.Lacks(t, h.CLI(0, "import", bare).Stdout, "VS Code")
+	holds(h, ownConfig, "mcpServers.files", `{"command": "b"}`)
+	holds(h, ownConfig, "mcpServers.projects", `{"url": "https://a.test"}`)
+	rig.Contains(t, h.CLI(0, "import", bare).Stdout, "Nothing is new")
+	h.CLI(2, "import", h.Write("package.json", `{"name": "a", "repository": {"url": "https://a.test"}}`))
+}
+
 func TestImportOfBadInput(t *testing.T) {
 	h := newUser(t)
 	rig.Contains(t, h.CLI(0, "import").Stdout, ".cursor/mcp.json", "glovebox import FILE")

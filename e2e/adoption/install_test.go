@@ -162,11 +162,17 @@ func TestInstallKeepsLinksAndModes(t *testing.T) {
 	rig.Equal(t, []any{mode(h, "dotfiles/mcp.json"), mode(h, "dotfiles/not-yet.json"), mode(h, ".cursor/mcp.json.glovebox.bak")}, []any{0o640, 0o600, 0o600})
 }
 
+func TestInstallWarnsOfAConfigThatIsNotThere(t *testing.T) {
+	h := newUser(t)
+	rig.Lacks(t, h.CLI(0, "install", "cursor").Stdout, "will not start")
+	rig.Contains(t, h.CLI(0, "install", "cursor", "--config", "absent.json").Stdout, "will not start until "+h.Path("absent.json"))
+}
+
 func TestInstallLeavesAloneWhatItCannotEdit(t *testing.T) {
 	h := newUser(t)
 	const file = ".cursor/mcp.json"
 	rig.Contains(t, h.CLI(2, "install", "emacs").Stderr, "cursor, vscode")
-	for _, broken := range []string{`{"mcpServers": {`, `{"mcpServers": []}`, "{\"caf\xe9\": 1}"} {
+	for _, broken := range []string{`{"mcpServers": {`, `{"mcpServers": []}`, "{\"caf\xe9\": 1}", "[mcp_servers.a]\ncommand = 'a'"} {
 		h.Write(file, broken)
 		rig.Contains(t, h.CLI(2, "install", "cursor").Stderr, file)
 		rig.Equal(t, read(h, file), broken)

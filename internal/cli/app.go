@@ -61,24 +61,25 @@ func (a *app) loadConfig() (*config.Config, error) {
 func (a *app) useConfig(loaded *config.Config) {
 	a.config, a.redactor = loaded, secret.NewRedactor(loaded)
 	if a.log == nil {
-		level := slog.LevelWarn
-		if a.serves {
-			level = slog.LevelInfo
-		} else if a.quiet {
-			level = slog.LevelError
-		}
-		a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevel(level), ReplaceAttr: a.logAttribute}))
+		a.log = slog.New(a.logHandler())
 	}
 	for _, warning := range loaded.Warnings {
 		a.log.Warn(warning)
 	}
 }
 
-// logAttribute keeps secrets out of the log, and times out of a command's.
-func (a *app) logAttribute(_ []string, attribute slog.Attr) slog.Attr {
-	if attribute.Key == slog.TimeKey && !a.serves {
-		return slog.Attr{}
+func (a *app) logHandler() slog.Handler {
+	switch {
+	case a.serves:
+		return slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: logLevel(slog.LevelInfo), ReplaceAttr: a.logAttribute})
+	case a.quiet:
+		return plainLog{level: logLevel(slog.LevelError), redactor: a.redactor}
 	}
+	return plainLog{level: logLevel(slog.LevelWarn), redactor: a.redactor}
+}
+
+// logAttribute keeps secrets out of a server's log.
+func (a *app) logAttribute(_ []string, attribute slog.Attr) slog.Attr {
 	if _, failure := attribute.Value.Any().(error); failure || attribute.Value.Kind() == slog.KindString {
 		attribute.Value = slog.StringValue(a.redactor.Text(attribute.Value.String()))
 	}

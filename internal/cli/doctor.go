@@ -25,7 +25,7 @@ const (
 )
 
 type check struct {
-	// Kind is config, temporal, store, wall, runtime, server or rule.
+	// Kind is config, temporal, store, wall, runtime, server, rule or pin.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Status string `json:"status"`
@@ -118,6 +118,19 @@ func (a *app) examine(ctx context.Context, d *doctor) {
 	examineRuntime(ctx, d, e, run.TypeScript, c.Node, "globalThis.process?.versions?.v8 ? `Node.js ${process.version}` : 'QuickJS'")
 	for _, tenant := range slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(c.Tenants)), run.DefaultTenant)))) {
 		examineServers(ctx, d, e, tenant)
+	}
+	examinePins(d, e)
+}
+
+func examinePins(d *doctor, e *engine.Engine) {
+	var tools []*run.Tool
+	for _, server := range e.Servers(run.DefaultTenant) {
+		tools = append(tools, server.Tools...)
+	}
+	for _, glob := range e.Config().Pin {
+		if !slices.ContainsFunc(tools, func(tool *run.Tool) bool { return run.Match(glob, tool.ID()) }) {
+			d.report("pin", glob, checkWarning, "it matches no tool that may be called: write it as server.tool, as glovebox tools --detail ids does")
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/mock"
 )
 
@@ -20,6 +21,9 @@ as {"content": [{"type": "text", "text": "no"}], "isError": true}, is sent as it
 Name it in a config as {"command": "glovebox", "args": ["mock", FILE]}.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			text, err := readText(args[0])
+			if err == nil {
+				err = config.CheckSyntax(args[0], text)
+			}
 			if err != nil {
 				return usage(err)
 			}

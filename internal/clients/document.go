@@ -54,7 +54,13 @@ func readDocument(path string) (*document, error) {
 		return nil, err
 	}
 	d := &document{file: f, isTOML: strings.EqualFold(filepath.Ext(path), ".toml")}
-	if err = d.parse(); err != nil && !d.isTOML && strings.Contains(f.text, "["+codex.block) {
+	return d, d.parse()
+}
+
+// readAnyDocument also takes a Codex file under another name, such as a backup's.
+func readAnyDocument(path string) (*document, error) {
+	d, err := readDocument(path)
+	if d != nil && err != nil && !d.isTOML && strings.Contains(d.text, "["+codex.block) {
 		d.isTOML = true
 		err = d.parse()
 	}

@@ -67,6 +67,9 @@ func PlanInstall(client *Client, launch Launch) (*Install, error) {
 	if client == claudeDesktop && len(variables) > 0 {
 		plan.note("Claude Desktop does not pass on a shell's variables. Give these in the env of the entry %s: %s.", name, strings.Join(variables, ", "))
 	}
+	if launch.NameConfig && own.info == nil {
+		plan.note("Glovebox will not start until %s exists. To make it: glovebox import --config %[1]s", own.path)
+	}
 	// Nothing is in front of a server that would go off for both.
 	if !sameFile(d.path, own.path) {
 		plan.sort(servers, entries(own), settings)

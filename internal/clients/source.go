@@ -21,7 +21,7 @@ type source struct {
 }
 
 func readSource(m machine, path string) (*source, error) {
-	d, err := readDocument(path)
+	d, err := readAnyDocument(path)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +54,8 @@ func owner(d *document) *Client {
 		return windsurf
 	case filepath.Base(filepath.Dir(d.path)) == ".cursor":
 		return cursor
+	case isBare(d.root):
+		return unknown
 	case d.root["mcpServers"] == nil:
 		return vsCode
 	case name == "settings.json", d.root["mcp"] != nil, strings.Contains(d.text, `"httpUrl"`):
@@ -62,9 +64,21 @@ func owner(d *document) *Client {
 	return unknown
 }
 
+// isBare reports whether a file is servers by name, with no key around them.
+func isBare(root object) bool {
+	names := keys(root)
+	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+		entry := normal(objectAt(root, name))
+		return textAt(entry, "command") == "" && textAt(entry, "url") == ""
+	})
+}
+
 // servers returns the file's entries, in Glovebox's terms.
 func (s *source) servers() (list []*server) {
 	blocks := [][]string{{"mcpServers"}, {"servers"}, {"mcp", "servers"}, {"mcp.servers"}, {codex.block}, {parkedBlock}}
+	if s.base != "" && isBare(s.root) {
+		blocks = [][]string{{}}
+	}
 	project := s.project()
 	if project != "" {
 		// They come first, as they do for the client.
@@ -76,7 +90,7 @@ func (s *source) servers() (list []*server) {
 		}
 		for _, name := range keys(objectAt(s.root, block...)) {
 			one := &server{name: name, source: s, path: append(slices.Clone(block), name), base: s.base, inProject: s.inProject}
-			if block[0] == "projects" {
+			if len(block) > 0 && block[0] == "projects" {
 				one.base, one.inProject = filepath.FromSlash(project), true
 			}
 			one.translate()

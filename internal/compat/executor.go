@@ -194,7 +194,7 @@ func outcome(r *run.Run, routes map[string]route) *mcp.CallToolResult {
 		ToolCallsMade   []string `json:"toolCallsMade"`
 	}{Success: r.Status == run.OK, Output: r.Stdout, ExecutionTimeMs: int(r.DurationMs + 0.5), ToolCallsMade: []string{}}
 	if !whole.Success {
-		whole.Error = shown(r, failure(r))
+		whole.Error = shown(r, executorFailure(r))
 	}
 	for _, called := range r.Called {
 		for id, to := range routes {
@@ -208,6 +208,22 @@ func outcome(r *run.Run, routes map[string]route) *mcp.CallToolResult {
 	result := jsonReply(brief, !whole.Success)
 	result.StructuredContent = whole
 	return result
+}
+
+// executorFailure names the way out by this executor's arguments, as it takes none of ours.
+func executorFailure(r *run.Run) string {
+	text := failure(r)
+	switch {
+	case r.Error == nil:
+	case r.Error.Kind == run.Timeout, r.Error.Kind == run.Invalid:
+		return strings.ReplaceAll(text, "timeout_ms", "timeoutMs")
+	case r.Error.Kind != run.Denied || !strings.Contains(r.Error.Message, "allowed tools"):
+	case strings.Contains(r.Error.Message, run.BuiltinServer+".fetch"):
+		return text + "\nList the host in permissions.net."
+	default:
+		return text + "\nList each tool that the script calls in allowedTools, as mcp__server__tool."
+	}
+	return text
 }
 
 func (c *codeExecutor) health(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

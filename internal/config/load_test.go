@@ -134,6 +134,11 @@ func TestAMistakeGivesItsLineAndItsMend(t *testing.T) {
 	}
 }
 
+func TestATOMLFileIsPointedToImport(t *testing.T) {
+	_, err := Load(write(t, filepath.Join(isolate(t), "config.toml"), "[mcp_servers.a]\ncommand = \"a\"\n"))
+	mentions(t, err, "config.toml", "glovebox import")
+}
+
 func TestABadServerFailsAlone(t *testing.T) {
 	isolate(t)
 	for entry, want := range map[string]string{
@@ -164,7 +169,7 @@ func TestClientsFilesAreConfigs(t *testing.T) {
 		"globalShortcut": "", "inputs": [], "theme": "dark", "model": "any", "projects": {}, "mode": "x",
 		"servers": {"code": {"type": "stdio", "command": "./run", "cwd": "~/app", "args": [8080, "~/x", "a~"], "envFile": ".env", "env": {"D": true}, "dev": {}}},
 		"mcpServers": {
-			"gemini": {"httpUrl": "https://a.test", "timeout": 5, "trust": true, "includeTools": ["get_*"], "excludeTools": ["get_key"]},
+			"gemini": {"httpUrl": "https://a.test", "timeout": 5, "trust": true, "comment": "mine", "includeTools": ["get_*"], "excludeTools": ["get_key"]},
 			"windsurf": {"serverUrl": " https://b.test ", "headers": {"X-Key": "k\n"}, "autoApprove": [], "startupTimeoutMs": 5},
 			"cursor": {"type": "streamable-http", "url": "https://c.test", "auth": {"CLIENT_ID": "id", "scopes": "a b"}},
 			"off": {"command": "${NO_SUCH_VARIABLE}", "disabled": true}, "off too": {"command": "x", "enabled": false},

@@ -51,7 +51,7 @@ func (r *reader) server(n node) *entry {
 	defer func() { r.serverFault = nil }()
 
 	e := &entry{Server: Server{Name: n.name, StartupTimeout: DefaultStartupTimeout}, enabled: true}
-	r.clientBlock(n, r.serverFields(n, e), "dev", "serverId", "author")
+	r.clientBlock(n, r.serverFields(n, e), "dev", "serverId", "author", "comment")
 	r.settleTransport(n, &e.Server)
 	if e.fileEnv != nil {
 		maps.Copy(e.fileEnv, e.Env)

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -56,6 +57,9 @@ func (r *reader) parse(data []byte) (node, error) {
 
 // syntaxError rewords the parser's error, which may quote a value that is a secret.
 func (r *reader) syntaxError(err error) error {
+	if strings.EqualFold(filepath.Ext(r.file), ".toml") {
+		return fmt.Errorf("%s: this must be JSON; to take the servers of a TOML file into the config, use glovebox import FILE", r.file)
+	}
 	parts := regexp.MustCompile(`(?s)line (\d+), column (\d+): (.*)`).FindStringSubmatch(err.Error())
 	if parts == nil {
 		return fmt.Errorf("%s: %w", r.file, err)

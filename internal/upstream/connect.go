@@ -31,6 +31,12 @@ func (s *server) connect(ctx context.Context, known string) (*link, error) {
 	l, err := s.connectSomehow(ctx, known)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf(`%w within %v; if it needs longer, raise its "startupTimeoutMs"`, errSlow, limit)
+	} else if status, ok := errors.AsType[*statusError](err); ok && (status.code == http.StatusNotFound || status.code == http.StatusMethodNotAllowed) {
+		mend := `check its "url", which often ends in /mcp or /sse`
+		if s.settings.Type != "" {
+			mend += `, or remove its "type" to have both transports tried`
+		}
+		err = fmt.Errorf("%w; %s", err, mend)
 	}
 	return l, err
 }

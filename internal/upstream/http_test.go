@@ -129,6 +129,16 @@ func TestAServerThatIsAwayIsDownAndNotInDoubt(t *testing.T) {
 	site.Close()
 }
 
+func TestAWrongAddressSaysWhatToCheck(t *testing.T) {
+	for _, kind := range []string{"", "http", "sse"} {
+		settings := serveHTTP(t, http.NotFoundHandler())
+		settings.Type = kind
+		problem := settled(t, start(t, Options{}, settings), "s").Problem
+		contains(t, problem, "404", `check its "url"`)
+		same(t, strings.Contains(problem, `"type"`), kind != "")
+	}
+}
+
 func TestHeadersStayOnTheirSite(t *testing.T) {
 	elsewhere := serveHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another site was reached") }))
 	site := http.NewServeMux()
