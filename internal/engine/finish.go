@@ -64,6 +64,12 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 	if a.turn != nil {
 		session = a.turn.after
 	}
+	written := func(kept bool) {
+		if session != nil {
+			a.turn.recorded.Store(kept)
+		}
+		a.engine.forget(a, &record, kept)
+	}
 	ended := func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -74,10 +80,10 @@ func (a *attempt) finish(outcome sandbox.Outcome, summary broker.Summary, cause 
 	if !record.Spec.Durable && session == nil {
 		// The reply does not wait for the store: until that has it, readers find the run here.
 		ended()
-		a.journal.End(record, session, func() { a.engine.forget(a, &record) })
+		a.journal.End(record, session, written)
 		return
 	}
-	a.journal.End(record, session, func() { a.engine.forget(a, &record) })
+	a.journal.End(record, session, written)
 	if err := a.commitLast(); errors.Is(err, store.ErrMoved) {
 		a.letGo(false)
 		return
@@ -144,8 +150,8 @@ func (a *attempt) letGo(parked bool) {
 	a.announce()
 }
 
-// forget drops an attempt whose end the store has.
-func (e *Engine) forget(a *attempt, record *store.Record) {
+// forget drops an attempt whose end the store has kept, or has refused.
+func (e *Engine) forget(a *attempt, record *store.Record, kept bool) {
 	if record.Spec.Task != "" {
 		a.tenant.memory.Stale()
 	}
@@ -154,7 +160,7 @@ func (e *Engine) forget(a *attempt, record *store.Record) {
 	if e.attempts[record.ID] == a {
 		delete(e.attempts, record.ID)
 	}
-	if !e.Config().History.KeepData {
+	if kept && !e.Config().History.KeepData {
 		e.recent.add(record)
 	}
 }

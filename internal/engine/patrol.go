@@ -173,7 +173,7 @@ func (e *Engine) bury(ctx context.Context, o store.OpenRun, status run.Status, f
 	record.Status, record.Error, record.Wait, record.Began = status, failure, nil, left.executed
 	conclude(record, journal, audit.OfRun(record), broker.Summarize(left.calls), 0)
 	e.options.Monitor.RunEnded(ctx, record.Tenant, &record.Run, record.Spec.Language, 0)
-	journal.End(*record, nil, func() {})
+	journal.End(*record, nil, func(bool) {})
 	if err = journal.Commit(ctx); err == nil && o.Durable && e.options.Placer != nil {
 		// The Placer learns that the run has ended by trying it.
 		e.place(o.ID, true, func() {})

@@ -17,26 +17,26 @@ import (
 	"github.com/glovebox/glovebox/internal/store"
 )
 
-// rebuild runs a session's scripts again in a new guest, answering their calls
-// from their journals. It says why, if that does not give the same state.
-func (a *attempt) rebuild(guest *sandbox.Guest, session *store.Session) (why string, err error) {
+// rebuild runs a session's scripts again, but for the first few that the guest has had,
+// answering their calls from their journals. It says why, if that does not give the same state.
+func (a *attempt) rebuild(guest *sandbox.Guest, session *store.Session, had int) (why string, err error) {
 	from := a.engine.store
-	ids, err := from.Turns(a.ctx, session.ID)
+	ids, err := patiently(a, func() ([]string, error) { return from.Turns(a.ctx, session.ID) })
 	if err != nil {
 		return "", err
 	}
 	if len(ids) != session.Turns {
 		return "some of its runs are no longer on record", nil
 	}
-	for _, id := range ids {
-		record, err := from.Run(a.ctx, a.tenant.name, id)
+	for _, id := range ids[had:] {
+		record, err := patiently(a, func() (*store.Record, error) { return from.Run(a.ctx, a.tenant.name, id) })
 		if err != nil {
 			return "", err
 		}
 		if record.Trace.Dropped {
 			return "the data of its runs was dropped (history.keepData)", nil
 		}
-		journal, err := from.Calls(a.ctx, id)
+		journal, err := patiently(a, func() ([]store.Call, error) { return from.Calls(a.ctx, id) })
 		if err != nil {
 			return "", err
 		}
@@ -49,6 +49,21 @@ func (a *attempt) rebuild(guest *sandbox.Guest, session *store.Session) (why str
 		}
 	}
 	return "", nil
+}
+
+// patiently reads from the store. A durable run waits for one that is away.
+func patiently[T any](a *attempt, read func() (T, error)) (T, error) {
+	for {
+		found, err := read()
+		if !errors.Is(err, store.ErrUnavailable) || !a.record.Spec.Durable {
+			return found, err
+		}
+		select {
+		case <-time.After(askStoreEvery):
+		case <-a.ctx.Done():
+			return found, context.Cause(a.ctx)
+		}
+	}
 }
 
 // replay runs an ended run's script again, and reports whether it came out the same.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/config"
@@ -84,6 +85,9 @@ type session struct {
 	rights sandbox.Rights
 	id     string
 	turns  int
+	// recorded is set once the store has that version from this process. If the
+	// run had moved meanwhile, the store's version of the same number is another state.
+	recorded *atomic.Bool
 }
 
 func (s *session) dropGuest() {

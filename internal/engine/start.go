@@ -241,7 +241,7 @@ func (t *tenant) begin(ctx context.Context, record *store.Record, inherited []st
 	if err := journal.Commit(ctx); err != nil {
 		// The store will take it when it can, and must not then run what was refused.
 		record.Status, record.Error, record.Ended = run.Failed, run.AsError(err), time.Now()
-		journal.End(*record, nil, func() {})
+		journal.End(*record, nil, func(bool) {})
 		return nil, err
 	}
 	return journal, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/glovebox/glovebox/internal/run"
@@ -27,12 +28,14 @@ type turn struct {
 	// before is the session as the run found it, and after as it leaves it, or nil for unchanged.
 	before store.Session
 	after  *store.Session
+	// recorded is set once the store has after.
+	recorded *atomic.Bool
 }
 
 // takeTurn waits until no other run, in any process, has the session.
 func (a *attempt) takeTurn() (*turn, error) {
 	spec := &a.record.Spec
-	t := &turn{attempt: a, session: a.tenant.sessions.join(spec.SessionName + string(spec.Language))}
+	t := &turn{attempt: a, session: a.tenant.sessions.join(spec.SessionName + string(spec.Language)), recorded: new(atomic.Bool)}
 	a.queuedSince.Store(time.Now().UnixNano())
 	defer a.queuedSince.Store(0)
 	if err := t.take(); err != nil {
@@ -114,12 +117,10 @@ func (t *turn) leave() {
 	t.attempt.tenant.sessions.part(t.session, t.attempt.setup.Limits)
 }
 
-// execute runs the script in the session's process, which it first makes again if need be.
+// execute runs the script in the session's process, which it first brings up to date if need be.
 func (t *turn) execute(script sandbox.Script) sandbox.Outcome {
 	a, s, state := t.attempt, t.session, t.before
-	if s.guest != nil && s.guest.Alive() && s.id == state.ID && s.turns == state.Turns && s.pool == a.setup.guests && reflect.DeepEqual(s.rights, a.rights) {
-		s.guest.Thaw()
-	} else if err := t.restore(&state); err != nil {
+	if err := t.restore(&state); err != nil {
 		s.dropGuest()
 		return sandbox.Outcome{Error: run.AsError(err)}
 	}
@@ -138,28 +139,39 @@ func (t *turn) execute(script sandbox.Script) sandbox.Outcome {
 			// Nobody can say where a script that was stopped had got to.
 			state.Turns, state.Counts, state.Faithful = state.Turns+1, true, state.Faithful && cause == nil && !a.record.Spec.Writes
 		}
-		s.id, s.turns = state.ID, state.Turns
+		s.id, s.turns, s.recorded = state.ID, state.Turns, t.recorded
 	}
 	t.after = &state
 	return outcome
 }
 
-// restore gives the session a new process with its state or, where that cannot be done faithfully, with none.
+// restore gives the session a process with its state or, where that cannot be done faithfully, with none.
+// A process that has an earlier state replays only the turns that other processes have taken since.
 func (t *turn) restore(state *store.Session) error {
-	a := t.attempt
-	if err := t.newGuest(); err != nil || state.Turns == 0 {
+	a, s := t.attempt, t.session
+	if s.guest != nil && s.guest.Alive() && s.recorded.Load() && s.id == state.ID && s.turns <= state.Turns &&
+		s.pool == a.setup.guests && reflect.DeepEqual(s.rights, a.rights) {
+		s.guest.Thaw()
+	} else if err := t.newGuest(); err != nil {
 		return err
 	}
+	if s.turns == state.Turns {
+		return nil
+	}
 	why := "a script of it was interrupted, or could write to granted folders"
+	used := s.turns > 0
 	if state.Faithful && len(a.rights.Write) == 0 {
 		var err error
-		if why, err = a.rebuild(t.session.guest, state); err != nil {
+		if why, err = a.rebuild(s.guest, state, s.turns); err != nil {
 			return err
 		}
 		if why == "" {
 			a.note("Session %q was rebuilt from its journal, with no call repeated.", a.record.Spec.Session)
 			return nil
 		}
+		used = true
+	}
+	if used {
 		if err := t.newGuest(); err != nil {
 			return err
 		}
@@ -172,7 +184,7 @@ func (t *turn) restore(state *store.Session) error {
 func (t *turn) newGuest() (err error) {
 	a, s := t.attempt, t.session
 	s.dropGuest()
-	s.pool, s.rights = a.setup.guests, a.rights
+	s.pool, s.rights, s.turns = a.setup.guests, a.rights, 0
 	s.guest, err = s.pool.Guest(a.ctx, t.before.Language, s.rights)
 	return err
 }

@@ -136,7 +136,7 @@ func (w *writeBehind) flush() {
 			j.stored.Store(true)
 		}
 		if err == nil && c.end != nil {
-			c.end.written()
+			c.end.written(!moved[i])
 		}
 		for _, waiter := range c.waiters {
 			waiter <- outcome

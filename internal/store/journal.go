@@ -54,7 +54,7 @@ type chunk struct {
 type ending struct {
 	record  Record
 	session *Session
-	written func()
+	written func(kept bool)
 }
 
 // Begin starts the journal of a new run, which this process owns, with the entries that it inherits.
@@ -141,8 +141,9 @@ func (j *Journal) Audit(record []byte) {
 func (j *Journal) Release() { j.change(func(c *changes) { c.release = true }) }
 
 // End records the run's outcome and, if it had a session's turn, the session
-// as the run leaves it. It calls written once readers of the store can see it.
-func (j *Journal) End(record Record, session *Session, written func()) {
+// as the run leaves it. It calls written once readers of the store can see it,
+// or with false if the run was no longer this attempt's.
+func (j *Journal) End(record Record, session *Session, written func(kept bool)) {
 	j.change(func(c *changes) { c.end = &ending{record, session, written} })
 }
 

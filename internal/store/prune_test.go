@@ -28,7 +28,7 @@ func historyGoesByAge(t *testing.T, options Options) {
 	for i := range pruneBatch + 1 {
 		r := endedAgo(fmt.Sprint("old", i), 15)
 		r.Status = run.OK
-		s.Begin(r, nil).End(r, nil, func() {})
+		s.Begin(r, nil).End(r, nil, func(bool) {})
 	}
 	j := begin(t, s, "old")
 	j.Put(Call{Seq: 1})

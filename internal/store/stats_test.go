@@ -24,7 +24,7 @@ func periodsAreSummed(t *testing.T, options Options) {
 		journal := s.Begin(r, nil)
 		if status.Ended() {
 			r.Status, r.Ended, r.DurationMs, r.TokensSaved = status, r.Created.Add(time.Hour), ms, 10
-			journal.End(r, nil, func() {})
+			journal.End(r, nil, func(bool) {})
 		}
 	}
 	add(tenant, -time.Microsecond, run.OK, 1)

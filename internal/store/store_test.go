@@ -158,7 +158,7 @@ func end(j *Journal, r Record, session *Session) error {
 	if r.Status = run.OK; r.Ended.IsZero() {
 		r.Ended = fromMicros(now())
 	}
-	j.End(r, session, func() {})
+	j.End(r, session, func(bool) {})
 	return j.Commit(ctx)
 }
 
