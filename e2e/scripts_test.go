@@ -149,3 +149,28 @@ func TestRunsAtOnceKeepToThemselves(t *testing.T) {
 		rig.Equal(t, each.Reply().Gives(fmt.Sprint(n)).Run.Stdout, fmt.Sprintln(n))
 	}
 }
+
+func TestAPythonScriptsValueMayLieInABranchOrInMain(t *testing.T) {
+	box := rig.New(t).Serve()
+	const main = "import asyncio\nasync def main():\n    return (await tools.demo.add(a=40, b=2))['sum']\n"
+	for code, want := range map[string]string{
+		main + "if __name__ == '__main__':\n    asyncio.run(main())":              `42`,
+		main + "if __name__ == '__main__':\n    main()":                           `42`,
+		"try:\n    tools.demo.fail()\nexcept ToolError as e:\n    e.message":      `"out of quota"`,
+		"try:\n    1\nexcept OSError:\n    2\nelse:\n    3\nfinally:\n    4":      `3`,
+		"if context: return 0\ntry:\n    1\nexcept OSError:\n    2\nelse:\n    3": `3`,
+		"if context:\n    1\nelif context:\n    2":                                `null`,
+		"for n in [1]:\n    n": `null`,
+		"SIX = 6\ndef main():\n    return times(SIX)\ndef times(n): return n * 7": `42`,
+		"def main():\n    return 1\nresult = main()":                              `null`,
+		"def main():\n    return 1\n2":                                            `2`,
+		"def one(): return 1\ndef two(): return 2":                                `null`,
+		"import os\nos.path.samefile(os.path.dirname(__file__), os.getcwd())":     `true`,
+	} {
+		t.Log(code)
+		box.Py(code).Gives(want)
+	}
+	session := object{"session": "s"}
+	box.Py("try:\n    1\nfinally:\n    1 / 0", session).Fails(run.Runtime)
+	box.Py("def main(): return 1", session).Gives(`null`)
+}

@@ -47,7 +47,21 @@ func readModule(ts tokens) *module {
 		}
 	}
 	m.bracketLastObject()
+	m.bracketNamelessFunction()
 	return m
+}
+
+// bracketNamelessFunction makes an expression of a script that is one function
+// with no name, which may not stand as a statement.
+func (m *module) bracketNamelessFunction() {
+	ts := m.ts
+	if !ts.get(0).is("function", "async") || !ts.get(ts.functionName(0)).is("(") {
+		return
+	}
+	if list := ts.statements(0, len(ts)); len(list) == 1 && list[0].kind == functionStatement {
+		m.edits.insert(ts[0].at, "(")
+		m.edits.insert(ts[list[0].last-1].end(), ")")
+	}
 }
 
 // readImport leaves alone what it cannot read, which then fails as bad syntax.

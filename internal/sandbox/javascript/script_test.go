@@ -38,6 +38,8 @@ func TestEveryFormOfScriptGivesItsValue(t *testing.T) {
 		"async function work() { return 42 }",
 		"async function work(): Promise<number>\n{\n  return 42\n}",
 		"const work = async () => 42;",
+		"async function (): Promise<number> { return 42 };",
+		"// The work.\nfunction () {\n  return 42\n} // Done.",
 		"const six = 6;\nfunction times(n) { return n * 7 }\nasync function main() { return times(six) }",
 		"export async function main() { return 42 }",
 		"(async () => 42)()",

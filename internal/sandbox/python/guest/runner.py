@@ -68,6 +68,7 @@ class Runner:
     def settle_in(self, scratch: str) -> None:
         os.environ["HOME"] = os.environ["TMPDIR"] = scratch
         sys.path.append(scratch)
+        self.main.__file__ = os.path.join(scratch, "script.py")
 
     def serve(self) -> NoReturn:
         self.door.pid = os.getpid()
@@ -151,6 +152,7 @@ class Runner:
         scope = vars(self.main)
         if program.awaits or self.loop:
             asyncio.set_event_loop(self.event_loop())
+        scope.pop(source.VALUE, None)  # An earlier script may have failed in a finally, with its value set.
         try:
             if steps := eval(program.code, scope):
                 self.wait(steps)

@@ -2,7 +2,7 @@
 
 import ast
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -15,6 +15,7 @@ VALUE = "__value__"
 FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Assign, ast.AnnAssign)
 ASYNC = (ast.Await, ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith)
 
 
@@ -45,11 +46,21 @@ def prepare(text: str, file: str, session: bool, imports: list[str] | None, unsh
     returns = "return" in text and any(isinstance(n, ast.Return) and n is not last for n in top_level(body))
     if returns:
         return Program(as_function(body, file, waits), awaits, names)
-    if isinstance(last, ast.Expr | ast.Return):
-        target = ast.copy_location(ast.Name(VALUE, ast.Store()), last)
-        value = last.value or ast.copy_location(ast.Constant(None), last)
-        body[-1] = ast.copy_location(ast.Assign([target], value), last)
+    keep_last(body, lambda value: ast.Assign([ast.copy_location(ast.Name(VALUE, ast.Store()), value)], value))
     return Program(compile(ast.Module(body, []), file, "exec", FLAGS, dont_inherit=True), awaits, names)
+
+
+def keep_last(body: list[ast.stmt], keep: Callable[[ast.expr], ast.stmt]) -> None:
+    """Replaces the last expression with what keeps it. An if or a try has the value of the branch that ran."""
+    match last := body[-1] if body else None:
+        case ast.Expr(value) | ast.Return(value):
+            body[-1] = ast.copy_location(keep(value or ast.copy_location(ast.Constant(None), last)), last)
+        case ast.If():
+            keep_last(last.body, keep)
+            keep_last(last.orelse, keep)
+        case ast.Try():
+            for branch in (last.orelse or last.body, *(handler.body for handler in last.handlers)):
+                keep_last(branch, keep)
 
 
 def parse(text: str, file: str) -> ast.Module:
@@ -84,19 +95,26 @@ def located(source: str, at: ast.AST) -> ast.stmt:
 
 
 def call_lone_function(body: list[ast.stmt]) -> None:
-    """Adds the call to a script that is, but for imports, one function that needs no arguments."""
+    """Adds the call to a script that only defines its work: one function, or a main among other definitions."""
     if len(body) == 1 and isinstance(lone := body[0], ast.Expr) and isinstance(lone.value, ast.Lambda):
         if needs_nothing(lone.value.args):
             lone.value = ast.copy_location(ast.Call(lone.value, [], []), lone)
         return
-    if not body or not isinstance(function := body[-1], FUNCTIONS) or function.decorator_list:
+    work = [s for s in body if not isinstance(s, ast.Import | ast.ImportFrom) and not is_constant(s)]
+    if not work or is_constant(body[-1]):
         return
-    for other in body[:-1]:
-        is_text = isinstance(other, ast.Expr) and isinstance(other.value, ast.Constant)
-        if not is_text and not isinstance(other, ast.Import | ast.ImportFrom):
+    if len(work) > 1 and all(isinstance(s, DEFINITIONS) for s in work):
+        work = [s for s in work if isinstance(s, FUNCTIONS) and s.name == "main"]
+        if work and any(isinstance(n, ast.Name) and n.id == "main" for s in body for n in ast.walk(s)):
             return
-    if needs_nothing(function.args):
+    if len(work) != 1 or not isinstance(function := work[0], FUNCTIONS):
+        return
+    if not function.decorator_list and needs_nothing(function.args):
         body.append(located(f"{function.name}()", function))
+
+
+def is_constant(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def needs_nothing(given: ast.arguments) -> bool:
@@ -139,8 +157,7 @@ def as_function(body: list[ast.stmt], file: str, waits: bool) -> CodeType:
     """Compiles a script that returns early as a function whose names are all global."""
     futures = [s for s in body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
     body = [IntoFunction().visit(statement) for statement in body if statement not in futures]
-    if isinstance(last := body[-1], ast.Expr):
-        body[-1] = ast.copy_location(ast.Return(last.value), last)
+    keep_last(body, ast.Return)
     function = located(f"{'async ' * waits}def {VALUE}(): pass", body[0])
     assert isinstance(function, FUNCTIONS)
     function.body = body
