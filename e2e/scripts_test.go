@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv"
 	"github.com/glovebox/glovebox/internal/testenv/rig"
 )
 
@@ -100,6 +101,7 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		box.Call("execute_code", arguments).Fails(run.Invalid).Says(part)
 	}
 	box.Call("get_result", object{"id": "r_none\x00"}).Fails(run.Invalid)
+	box.Call("get_result", object{}).Fails(run.Invalid).Says("id is missing")
 }
 
 func TestBadLinesDoNotEndTheConnection(t *testing.T) {
@@ -173,4 +175,54 @@ func TestAPythonScriptsValueMayLieInABranchOrInMain(t *testing.T) {
 	session := object{"session": "s"}
 	box.Py("try:\n    1\nfinally:\n    1 / 0", session).Fails(run.Runtime)
 	box.Py("def main(): return 1", session).Gives(`null`)
+}
+
+func TestAWrongGuessAtAResultShowsItsShape(t *testing.T) {
+	box := rig.New(t).Serve()
+	failed := box.Py("tools.demo.list_orders()[0]['city']").Fails(run.Runtime).Says("KeyError", `"ship_city": str`)
+	box.Call("get_result", object{"id": failed.Run.ID}).Says("ship_city")
+	box.Py("import json\njson.loads(tools.demo.list_orders())").Fails(run.Runtime).Says("already parsed")
+	box.TS("JSON.parse(await tools.demo.list_orders())").Fails(run.Runtime).Says("already parsed")
+	box.TS("(await tools.demo.add({ a: 1, b: 2 })).content[0].text").Fails(run.Runtime).Says("Promise<{sum: number}>")
+	box.Py("tools.demo.add(a=1, b=2).sum").Fails(run.Runtime).Says(`["sum"]`)
+	rig.Lacks(t, box.Py("tools.demo.list_orders()\n1 / 0").Fails(run.Runtime).Text, "ship_city")
+}
+
+func TestAToolThatIsSoughtTheWrongWayIsPointedTo(t *testing.T) {
+	h := rig.New(t)
+	h.Configure(object{"mcpServers": object{"demo": h.Upstream(), "other": h.Upstream()}})
+	box := h.Serve()
+	box.Py("tools.demo.ping(), tools.other.ping()").OK()
+	for callee, want := range map[string]string{
+		"tools.add":             "demo",
+		"tools.maths.add":       "demo",
+		"tools['other.add']":    "other",
+		"tools.other__add":      "other",
+		"tools.mcp__other__add": "other",
+		"tools.othr.add":        "other",
+	} {
+		box.Py(callee + "(a=1, b=2)").Fails(run.ToolFailed).Says("tools." + want + ".add(a: float")
+		box.TS(callee + "({ a: 1, b: 2 })").Fails(run.ToolFailed).Says("tools." + want + ".add({a: number")
+	}
+	box.Py("dir(tools.demo)").Fails(run.Runtime).Says("glovebox.search")
+	box.TS("Object.keys(tools)").Fails(run.Runtime).Says("glovebox.search")
+	box.TS("'add' in tools.demo").Fails(run.Runtime).Says("glovebox.search")
+	box.TS("console.log(tools); [JSON.stringify(tools.demo), tools.demo]").OK().Says("glovebox.search")
+	box.TS("await Promise.all([tools.demo.ping(), tools.other.fail()])").Fails(run.ToolFailed).Says("other.fail: out of quota")
+	box.Py("import asyncio\nasyncio.gather(tools.demo.echo(), tools.demo.echo())").Fails(run.Runtime).Says("await asyncio.gather")
+}
+
+func TestAToolMayHaveANameThatTheLanguageUses(t *testing.T) {
+	h := rig.New(t)
+	names := []string{"then", "toJSON", "toString", "constructor", "__proto__", "__init__", "raw"}
+	var tools []object
+	replies := object{}
+	for _, name := range names {
+		tools, replies[name] = append(tools, object{"name": name}), name
+	}
+	mock := h.Write("mock.json", rig.JSON(object{"tools": tools, "replies": replies}))
+	h.Configure(object{"mcpServers": object{"odd": object{"command": testenv.Binary(t), "args": []string{"mock", mock}}}})
+	box := h.Serve()
+	box.Py("[tools.odd[name]() for name in context]", object{"context": names}).Gives(rig.JSON(names))
+	box.TS("Promise.all(context.map((name) => tools.odd[name]()))", object{"context": names}).Gives(rig.JSON(names))
 }

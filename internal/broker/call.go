@@ -53,11 +53,11 @@ func (d *Door) make(c *call) {
 // called, or is not known to have the tool, as its list may be changing.
 func (d *Door) resolve(ctx context.Context, language run.Language, serverName, toolName string, toCall bool) (*run.Tool, *view, *run.Error) {
 	v, visible := d.broker.view(), d.broker.Visible(d.Scope)
-	server, failure := v.Server(serverName)
-	if failure != nil {
+	tool, failure := v.ResolveIn(language, serverName, toolName, visible)
+	server, unknown := v.Server(serverName)
+	if unknown != nil {
 		return nil, nil, failure
 	}
-	tool, failure := v.ResolveIn(language, serverName, toolName, visible)
 	// Another process may have changed a skill.
 	current := server.State == run.ServerReady && server.Name != run.SkillServer
 	if failure == nil && (current || !toCall || !visible(tool)) {

@@ -183,13 +183,12 @@ func (c *caller) Check(ctx context.Context, names []run.Name) *run.Error {
 		return name.Server == run.BuiltinServer && (name.Tool == "save_skill" || name.Tool == "saveSkill")
 	})
 	for _, name := range names {
-		var failure *run.Error
 		if name.Tool == "" || savesSkills && name.Server == run.SkillServer {
-			_, failure = d.broker.view().Server(name.Server)
-		} else {
-			_, _, failure = d.resolve(ctx, c.language, name.Server, name.Tool, false)
+			if _, unknown := d.broker.view().Server(name.Server); unknown == nil {
+				continue
+			}
 		}
-		if failure != nil {
+		if _, _, failure := d.resolve(ctx, c.language, name.Server, name.Tool, false); failure != nil {
 			located := *failure
 			located.Line = name.Line
 			return &located

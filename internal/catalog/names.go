@@ -134,8 +134,7 @@ func (c *Catalog) Resolve(server, tool string, visible func(*run.Tool) bool) (*r
 func (c *Catalog) ResolveIn(language run.Language, server, tool string, visible func(*run.Tool) bool) (*run.Tool, *run.Error) {
 	at, err := c.serverAt(server)
 	if err != nil {
-		// The script may have left the server out, or guessed it.
-		if meant := c.named(visible, tool, server); len(meant) > 0 {
+		if meant := c.misplaced(visible, server, tool); len(meant) > 0 {
 			err.Hint = c.suggest(meant, language)
 		}
 		return nil, err
@@ -155,6 +154,31 @@ func (c *Catalog) ResolveIn(language run.Language, server, tool string, visible 
 		return nil, run.Errorf(run.ToolFailed, "the tool name %s is ambiguous: write %s", mention(tool), listed(choices, " or "))
 	}
 	return nil, c.noSuchTool(owner, tool, visible, language)
+}
+
+// misplaced returns the visible tools that a script may mean when it names no one server. It may
+// have written a whole id there, as search or a client lists it, or misspelt, guessed or left out the server.
+func (c *Catalog) misplaced(visible func(*run.Tool) bool, server, tool string) []*run.Tool {
+	n := c.names()
+	id := fold(strings.TrimPrefix(server, "mcp__"))
+	for _, whole := range n.all {
+		if id != "" && fold(whole.ID()) == id && shown(visible, whole) {
+			return []*run.Tool{whole}
+		}
+	}
+	var meant []*run.Tool
+	for _, name := range nearest(server, n.servers.list) {
+		at := n.servers.exact[name]
+		for _, i := range n.tools[at].find(tool) {
+			if near := c.servers[at].Tools[i]; shown(visible, near) {
+				meant = append(meant, near)
+			}
+		}
+	}
+	if len(meant) > 0 {
+		return meant
+	}
+	return c.named(visible, tool, server)
 }
 
 func (c *Catalog) noSuchTool(owner *run.Server, spelling string, visible func(*run.Tool) bool, language run.Language) *run.Error {

@@ -85,7 +85,7 @@ func (s *Server) Execute(ctx context.Context, request *mcp.CallToolRequest, orde
 	if err != nil {
 		return render(engine.Refused(s.public(ctx, err))), nil
 	}
-	return render(&record.Run), nil
+	return render(s.withShapes(record)), nil
 }
 
 func (s *Server) result(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -106,6 +106,9 @@ func (s *Server) result(ctx context.Context, request *mcp.CallToolRequest) (*mcp
 	if err := Decode(request.Params.Arguments, &in); err != nil {
 		return refuse(err)
 	}
+	if in.ID == "" {
+		return refuse(run.Errorf(run.Invalid, "id is missing: give the id of a run, as execute_code told it"))
+	}
 	record, form, err := s.follow(ctx, request, s.Identify(request), in.ID)
 	switch {
 	case form != nil:
@@ -116,7 +119,7 @@ func (s *Server) result(ctx context.Context, request *mcp.CallToolRequest) (*mcp
 		return refuse(run.Errorf(run.Invalid, "run %s ended well, but its value and output were not kept (history.keepData)", record.ID))
 	}
 	view := compact.View{Path: in.Path, Detail: in.Detail, Fields: in.Fields, Query: in.Query, Offset: in.Offset, Limit: in.Limit, From: in.From}
-	rendered, err := compact.Result(&record.Run, view, s.budget(in.MaxTokens))
+	rendered, err := compact.Result(s.withShapes(record), view, s.budget(in.MaxTokens))
 	if err != nil {
 		return refuse(err)
 	}

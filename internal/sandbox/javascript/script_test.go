@@ -119,6 +119,8 @@ func TestCalls(t *testing.T) {
 	values(t,
 		"tools.demo.echo()", `{}`,
 		"tools['my-server'].who()", `["my-server",false]`,
+		"tools.then.who()", `["then",false]`,
+		"tools.toJSON.who()", `["toJSON",false]`,
 		"tools.demo.who.raw()", `["demo",true]`,
 		"glovebox.who()", `["glovebox",false]`,
 		"const { demo } = tools; const { echo } = await demo; echo({ a: undefined, b: new Date(0) })", `{"b":"1970-01-01T00:00:00.000Z"}`,

@@ -131,10 +131,10 @@ func TestSpeltOutToolsAreCheckedFirst(t *testing.T) {
 			"() => [tools.a.b, tools.a.b]; (x) => tools['c-d'][\"e.f\"].raw()\n;(x) => glovebox\n.g(tools.h[x])": {
 				{Server: "a", Tool: "b", Line: 1}, {Server: "c-d", Tool: "e.f", Line: 1}, {Server: "glovebox", Tool: "g", Line: 2}, {Server: "h", Line: 3},
 			},
-			"type T = 1\n\nconst f = (tools: any) => tools.x.y\nObject.keys(tools); `${tools.a.b}`": {{Server: "a", Tool: "b", Line: 4}},
-			"const { tools } = { tools: { a: {} } }; tools.a.b":                                     nil,
-			"const o = { tools: { a: 1 } }; o.tools.a; 'tools.a.b' // tools.a.b":                    nil,
-			"tools.a?.b; tools?.c.d; 1":                                                             nil,
+			"type T = 1\n\nconst f = (tools: any) => tools.x.y\nString(tools); `${tools.a.b}`": {{Server: "a", Tool: "b", Line: 4}},
+			"const { tools } = { tools: { a: {} } }; tools.a.b":                                nil,
+			"const o = { tools: { a: 1 } }; o.tools.a; 'tools.a.b' // tools.a.b":               nil,
+			"tools.a?.b; tools?.c.d; 1":                                                        nil,
 		} {
 			if out := h.code(code); out.Error != nil || !reflect.DeepEqual(out.checked, want) {
 				h.Errorf("%s\n got %+v %v\nwant %+v", code, out.checked, out.Error, want)

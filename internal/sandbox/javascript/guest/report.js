@@ -69,6 +69,7 @@ function classify(error) {
   let message = error.message ? `${name}: ${error.message}` : String(name);
   const given = typeof hint === "string" ? hint : undefined;
   if (error instanceof ToolError) {
+    if (!message.includes(error.tool)) message = `${name}: ${error.tool}: ${error.message}`;
     return { kind: kind === "denied" || kind === "limit" ? kind : "tool", message, hint: given };
   }
   if (cause instanceof Error) message += ` (caused by ${cause.name}: ${cause.message})`;

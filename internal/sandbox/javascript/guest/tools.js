@@ -133,23 +133,43 @@ exports.forget = () => {
 const member = (name) => (/^[A-Za-z_$][\w$]*$/.test(name) ? `.${name}` : `[${JSON.stringify(name)}]`);
 
 /**
+ * Shares a name between a server or a tool and the language, which calls it with one argument of a known type.
+ * @param {Loose} named @param {string} type @param {(argument: Loose) => unknown} forLanguage
+ */
+const shared = (named, type, forLanguage) =>
+  new Proxy(() => {}, {
+    get: (_, key) => named[key],
+    apply: (_, __, args) => (typeof args[0] === type ? forLanguage(args[0]) : named(...args)),
+  });
+
+/**
  * An object that has every name. Only the host knows which of them are tools.
  * @param {string} label
  * @param {(name: string) => unknown} make
+ * @param {boolean} [awaited] whether it is what await gave, which must have no then
  * @returns {Loose}
  */
-function namespace(label, make) {
+function namespace(label, make, awaited) {
   const printed = () => `[${label}: find tools with await glovebox.search({ query })]`;
+  // An empty list would pass for the truth.
+  const refuseList = () => {
+    throw new TypeError(`${label} takes a name, and cannot be listed: use await glovebox.search({ query })`);
+  };
+  /** @param {string} name */
+  const entry = (name) => {
+    if (name === "toJSON") return shared(make(name), "string", printed);
+    if (name !== "then") return make(name);
+    return awaited ? undefined : shared(make(name), "function", (resolve) => resolve(namespace(label, make, true)));
+  };
   const made = new Map();
-  return new Proxy(Object.create({ [PRINTED]: printed, [Symbol.toPrimitive]: printed, toJSON: printed }), {
+  return new Proxy(Object.create({ [PRINTED]: printed, [Symbol.toPrimitive]: printed }), {
     get(target, name) {
-      // Await looks for then on any value.
-      if (typeof name !== "string" || name === "then" || name === "toJSON" || Object.hasOwn(target, name)) {
-        return target[name];
-      }
-      if (!made.has(name)) made.set(name, make(name));
+      if (typeof name !== "string" || Object.hasOwn(target, name)) return target[name];
+      if (!made.has(name)) made.set(name, entry(name));
       return made.get(name);
     },
+    has: (target, name) => (typeof name === "string" ? refuseList() : name in target),
+    ownKeys: refuseList,
   });
 }
 

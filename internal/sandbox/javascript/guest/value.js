@@ -27,7 +27,7 @@ function simplify(value) {
   if (value instanceof Uint8Array || value instanceof DataView) {
     return base64(value.buffer, value.byteOffset, value.byteLength);
   }
-  if (typeof value.toJSON === "function") return value.toJSON();
+  if (typeof value.toJSON === "function") return value.toJSON("");
   if (value instanceof Map) {
     /** @param {unknown} key */
     const name = (key) => (typeof key !== "object" ? String(key) : encode(key, [], true)?.replace(/^"(.*)"$/s, "$1"));

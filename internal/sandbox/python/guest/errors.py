@@ -137,12 +137,22 @@ def advice(error: BaseException) -> str:
         return "Only the standard library is there, and the packages of the interpreter that the python setting names."
     if isinstance(error, NameError) and (meant := JSON_NAMES.get(getattr(error, "name", ""))):
         return f"In Python, write {meant}."
+    if isinstance(error, AttributeError) and isinstance(error.obj, dict) and error.name in error.obj:
+        return f'It is a dict: write ["{error.name}"].'
+    if isinstance(error, TypeError | ValueError) and gave_asyncio_a_value(error):
+        return "With no await in the script, a call gives its value. Write: await asyncio.gather(...), or await a call."
     cause = getattr(error, "reason", error)
     if isinstance(cause, socket.gaierror) or (isinstance(cause, PermissionError) and raised_in(cause, "socket")):
         return NO_NETWORK
     if isinstance(error, OSError) and str(error.filename).startswith(("/", "~", "..")):
         return "A script reaches only its current folder, and the folders that the files setting grants."
     return ""
+
+
+def gave_asyncio_a_value(error: BaseException) -> bool:
+    scopes = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__)]
+    in_asyncio = bool(scopes) and str(scopes[-1].get("__name__")).startswith("asyncio.")
+    return in_asyncio and any(scope.get("__awaits__") is False for scope in scopes)
 
 
 def raised_in(error: BaseException, module: str) -> bool:

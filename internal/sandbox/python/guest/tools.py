@@ -186,10 +186,13 @@ class Names:
 
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
-            raise TypeError(f"{self!r} takes a name, and cannot be listed: use glovebox.search(query=...)")
+            self.__dir__()
         if self.__server is None:
             return Names(self.__door, name)
         return Tool(self.__door, self.__server, name)
+
+    def __dir__(self) -> NoReturn:
+        raise TypeError(f"{self!r} takes a name, and cannot be listed: use glovebox.search(query=...)")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_Names__")):
