@@ -71,6 +71,28 @@ func TestArgumentsThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestWhatValidatorsDisputeIsLeftToTheServer(t *testing.T) {
+	const lookahead = `{"type":"string","pattern":"^(?!x)"}`
+	for _, test := range []struct{ schema, value, fault string }{
+		{lookahead, `"x"`, ""},
+		{lookahead, `1`, "must be string"},
+		{`{"not":` + lookahead + `}`, `"x"`, ""},
+		{`{"oneOf":[` + lookahead + `,{"const":"x"}]}`, `"x"`, ""},
+		{`{"pattern":"^\\w+$"}`, `"Tromsø"`, ""},
+		{`{"anyOf":[{"type":"null"},{"pattern":"^\\w+$"}]}`, `"Tromsø"`, ""},
+		{`{"pattern":"^\\w+$"}`, `"a b"`, "must match"},
+		{`{"pattern":"^[a-z]+$"}`, `"ø"`, "must match"},
+		{`{"oneOf":[{"type":"integer"},{"type":"number"}]}`, `1`, ""},
+		{`{"oneOf":[{"type":"integer"},{"type":"number"}]}`, `"1"`, "must be integer or number"},
+	} {
+		tool := &run.Tool{InputSchema: json.RawMessage(`{"properties":{"v":` + test.schema + `}}`)}
+		_, err := New(nil, nil).Arguments(tool, json.RawMessage(`{"v":`+test.value+`}`), false, run.Python)
+		if (err == nil) != (test.fault == "") || err != nil && !strings.Contains(err.Message, test.fault) {
+			t.Errorf("%s by %s: %v", test.value, test.schema, err)
+		}
+	}
+}
+
 func TestASchemaCannotReadAFile(t *testing.T) {
 	canary := filepath.Join(t.TempDir(), "canary.json")
 	if err := os.WriteFile(canary, []byte(`{"required":["canary"]}`), 0o600); err != nil {

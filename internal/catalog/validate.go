@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	faults "github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -47,6 +49,7 @@ func compileSchema(text json.RawMessage) (schema *jsonschema.Schema) {
 	}
 	document := instance(gjson.ParseBytes(text))
 	admitNull(document)
+	dropForeignPatterns(document)
 	// MCP's default dialect is 2020-12, but schemas that name none are often older.
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		compiler := jsonschema.NewCompiler()
@@ -89,6 +92,29 @@ func admitNull(document any) {
 		}
 		if values, ok := schema["enum"].([]any); ok && !slices.Contains(values, nil) {
 			schema["enum"] = append(values, nil)
+		}
+	}
+}
+
+// dropForeignPatterns removes the patterns that Go cannot compile, such as the
+// lookaheads in Zod's email, so that the rest of the schema is still checked.
+func dropForeignPatterns(document any) {
+	switch schema := document.(type) {
+	case []any:
+		for _, item := range schema {
+			dropForeignPatterns(item)
+		}
+	case map[string]any:
+		for key, member := range schema {
+			// Under these, to ask less could refuse more.
+			if !slices.Contains([]string{"not", "if", "contains", "const", "enum"}, key) {
+				dropForeignPatterns(member)
+			}
+		}
+		if pattern, ok := schema["pattern"].(string); ok {
+			if _, err := regexp.Compile(pattern); err != nil {
+				delete(schema, "pattern")
+			}
 		}
 	}
 }
@@ -151,6 +177,9 @@ func validate(d *definition, args []byte, size extent) string {
 // causes returns the faults that a script's author can act on. Of a union's
 // options, that is the one which the value came nearest to.
 func causes(fault *jsonschema.ValidationError) []*jsonschema.ValidationError {
+	if disputable(fault) {
+		return nil
+	}
 	if len(fault.Causes) == 0 {
 		return []*jsonschema.ValidationError{fault}
 	}
@@ -160,6 +189,9 @@ func causes(fault *jsonschema.ValidationError) []*jsonschema.ValidationError {
 		wrongType := &faults.Type{}
 		for _, option := range fault.Causes {
 			leaves := causes(option)
+			if len(leaves) == 0 {
+				return nil
+			}
 			if t, ok := leaves[0].ErrorKind.(*faults.Type); ok && len(leaves[0].InstanceLocation) == len(fault.InstanceLocation) {
 				wrongType.Got, wrongType.Want = t.Got, append(wrongType.Want, t.Want...)
 			} else if found == nil || distance(leaves) < distance(found) {
@@ -177,6 +209,20 @@ func causes(fault *jsonschema.ValidationError) []*jsonschema.ValidationError {
 		}
 	}
 	return found
+}
+
+// disputable reports whether the server's own validator may well take what ours refuses.
+func disputable(fault *jsonschema.ValidationError) bool {
+	switch k := fault.ErrorKind.(type) {
+	case *faults.OneOf:
+		// Schemas made from web APIs say oneOf of options that overlap, and mean anyOf.
+		return len(k.Subschemas) > 1
+	case *faults.Pattern:
+		// These classes hold only ASCII in Go, and more in Python or JavaScript.
+		return utf8.RuneCountInString(k.Got) < len(k.Got) &&
+			slices.ContainsFunc([]string{`\w`, `\s`, `\d`, `\b`}, func(class string) bool { return strings.Contains(k.Want, class) })
+	}
+	return false
 }
 
 // distance counts faults, and a wrong constant as many: it marks another option of a tagged union.
