@@ -69,13 +69,14 @@ func (b brevity) shape(values []gjson.Result) string {
 func (b brevity) listShape(lists []gjson.Result) string {
 	var items []gjson.Result
 	var lengths []int
-	for _, list := range lists {
+	for i, list := range lists {
 		n := length(list)
 		lengths = append(lengths, n)
 		// Items from all along the list show more of its variety than the first few.
+		// Each list gives other places than the last, as rows differ by column.
 		stride := 1 + (n-1)/max(outlinedItems/len(lists), 1)
 		for at, item := range each(list) {
-			if at%stride == 0 {
+			if at%stride == i%stride {
 				items = append(items, item.value)
 			}
 		}

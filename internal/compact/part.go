@@ -40,7 +40,7 @@ func pick(root gjson.Result, v View) (part, error) {
 	case p.value.IsObject() && v.reshapes():
 		err = p.pickRecord()
 	case p.value.Type == gjson.JSON && (v.pages() || v.reshapes()):
-		err = p.pickMembers()
+		err = p.pickMembers(p.value.IsArray())
 	}
 	return p, err
 }
@@ -149,8 +149,8 @@ func tooManyToRank(noun string) error {
 	return run.Errorf(run.Invalid, "a query takes at most %d %ss: page through them with offset, or filter them in a script", mostMembers, noun)
 }
 
-// pickMembers cuts a list or an object to the view's page, and reshapes a list's records.
-func (p *part) pickMembers() error {
+// pickMembers cuts a list or an object to the view's page, and reshapes its members if they are records.
+func (p *part) pickMembers(records bool) error {
 	whole, list := p.value, p.value.IsArray()
 	p.total, p.origin = length(whole), p.view.Offset
 	page := func(yield func(int, member) bool) {
@@ -174,9 +174,12 @@ func (p *part) pickMembers() error {
 			}
 		}
 	}
-	p.value = assemble(list, func(yield func(member) bool) {
+	keys := records && !list && p.view.Detail == "ids"
+	p.value = assemble(list || keys, func(yield func(member) bool) {
 		for at, m := range page {
-			if list && p.view.reshapes() {
+			if keys {
+				m = member{value: m.key}
+			} else if records && p.view.reshapes() {
 				m.value = reshape(m.value, at, p.view)
 			}
 			if !yield(m) {
@@ -187,11 +190,15 @@ func (p *part) pickMembers() error {
 	return nil
 }
 
-// pickRecord takes an object for one record, unless the view was plainly meant for a list.
+// pickRecord takes an object for one record, unless it holds records by key, or the view was plainly meant for a list.
 func (p *part) pickRecord() error {
 	all := members(p.value)
 	cut := reshape(p.value, 0, p.view)
-	missed := len(p.view.Fields) > 0 && cut.Raw == "{}" || p.view.Detail == "ids" && idOf(all) < 0
+	onlyPlace := cut.Raw == `{"index":0}` && !p.value.Get("index").Exists()
+	missed := len(p.view.Fields) > 0 && cut.Raw == "{}" || p.view.Detail == "ids" && idOf(all) < 0 || onlyPlace
+	if (missed || len(p.view.Fields) == 0) && holdsRecords(all, p.view) {
+		return p.pickMembers(true)
+	}
 	if inner := largestList(all); missed || p.view.Query != "" || len(p.view.Fields) == 0 && idOf(all) < 0 && inner >= 0 {
 		if inner >= 0 {
 			return run.Errorf(run.Invalid, "%s is an object, not a list of records: add path=%s",
@@ -202,9 +209,15 @@ func (p *part) pickRecord() error {
 		}
 	}
 	if p.value = cut; cut.IsObject() {
-		return p.pickMembers()
+		return p.pickMembers(false)
 	}
 	return nil
+}
+
+// holdsRecords reports whether an object's members are all records, and some have what the view asks for.
+func holdsRecords(all []member, v View) bool {
+	return len(all) > 1 && !slices.ContainsFunc(all, func(m member) bool { return !m.value.IsObject() }) &&
+		slices.ContainsFunc(all, func(m member) bool { return reshape(m.value, 0, v).Raw != "{}" })
 }
 
 // largestList returns the position of the longest list of records among an object's members, or -1.

@@ -12,6 +12,7 @@ func TestCut(t *testing.T) {
 	long := strings.Repeat("é", 600)
 	issues := `[{"name":"n","id":1234567890123456789,"title":"Login fails","body":"` + long + `","user":{"login":"ada"},"labels":[{"name":"bug"}]},` +
 		`{"title":"Slow export","repo_id":"r","key":"k","a.b":1,"body":"exports fail at login"},{"open":true}]`
+	const byKey = `{"a":{"title":"One","tags":[1]},"b":{"title":"Two","id":2}}`
 	for _, c := range []struct {
 		items string
 		view  View
@@ -29,6 +30,10 @@ func TestCut(t *testing.T) {
 		{issues, View{Path: "/0", Fields: []string{"labels.0.name"}}, `{"labels.0.name":"bug"}`},
 		{issues, View{Offset: 9}, `[]`},
 		{`[{"key":"A-1","fields":{"summary":"s","x":1}}]`, View{Detail: "summary"}, `[{"key":"A-1","fields.summary":"s"}]`},
+		{byKey, View{Detail: "ids", Offset: 1}, `["b"]`},
+		{byKey, View{Detail: "summary"}, `{"a":{"index":0,"title":"One"},"b":{"title":"Two","id":2}}`},
+		{byKey, View{Fields: []string{"title"}, Query: "two"}, `{"b":{"title":"Two"}}`},
+		{byKey, View{Fields: []string{"a.title"}}, `{"a.title":"One"}`},
 		{`["x","y z"]`, View{Query: "z"}, `["y z"]`},
 		{`{"a/b":{"~":[null,7]}}`, View{Path: "/a~1b/~0/1"}, `7`},
 		{`{"":1}`, View{Path: "/"}, `1`},
@@ -70,6 +75,18 @@ func TestBadViewsSayWhatIsThere(t *testing.T) {
 		if _, err := Result(r, view, 2000); err == nil || run.AsError(err).Kind != run.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v", view, err)
 		}
+	}
+}
+
+func TestASummaryOfAWrapperSaysWhatItWraps(t *testing.T) {
+	if got, err := Cut(json.RawMessage(`{"data":{"rows":[{"id":1}]}}`), View{Detail: "summary"}); err == nil || !strings.Contains(err.Error(), `keys "data"`) {
+		t.Errorf("%s, %v", got, err)
+	}
+}
+
+func TestTheShapeOfRowsHasEveryColumnsType(t *testing.T) {
+	if got := Reply(ok("["+repeated(5000, `[1#,"x"]`, ",")+"]"), 2000).Text; !strings.Contains(got, "[5000×[2×number|string]]") {
+		t.Error(got)
 	}
 }
 
