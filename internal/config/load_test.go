@@ -162,6 +162,16 @@ func TestABadServerFailsAlone(t *testing.T) {
 	}
 }
 
+func TestServersUnderAnotherKeyAreNotPassedOverInSilence(t *testing.T) {
+	isolate(t)
+	for _, text := range []string{`{"files": {}, "git": {"command": "x"}}`, `{"mcp": {"servers": {"git": {"command": "x"}}}}`} {
+		mentions(t, strings.Join(mustParse(t, text).Warnings, "\n"), "config.json:1", `inside "mcpServers"`)
+	}
+	for _, text := range []string{`{"opa": {"url": "https://a.test"}}`, `{"statusLine": {"command": "x"}, "mcpServers": {"a": {"command": "x", "cwd": ""}}}`} {
+		equal(t, len(mustParse(t, text).Warnings), 0)
+	}
+}
+
 func TestClientsFilesAreConfigs(t *testing.T) {
 	home := isolate(t)
 	write(t, filepath.Join(home, "box", ".env"), "\ufeff# keys\r\nexport A=1 # one\r\nB = \"two\\n\\\"2\\\"\"\r\nC='#3'\r\nD=lost\r\n")

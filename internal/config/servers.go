@@ -74,7 +74,12 @@ func (r *reader) serverFields(server node, e *entry) fields {
 		"args":    func(n node) { e.Args = r.args(server, n) },
 		"env":     func(n node) { e.Env = r.env(n) },
 		"envFile": func(n node) { e.fileEnv = r.envFile(n) },
-		"cwd":     r.path(&e.Cwd),
+		"cwd": func(n node) {
+			// Clients' forms save a field that was left blank.
+			if r.text(&e.Cwd)(n); e.Cwd != "" {
+				r.path(&e.Cwd)(n)
+			}
+		},
 		"url":     address,
 		"httpUrl": func(n node) { address(n); e.Type = "http" },
 		"headers": func(n node) { e.Headers = r.headers(n) },

@@ -3,7 +3,10 @@ package config
 import (
 	"maps"
 	"math"
+	"slices"
 	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"github.com/glovebox/glovebox/internal/run"
 )
@@ -17,6 +20,7 @@ const (
 func (r *reader) config(root node, c *Config) {
 	var tenants []node
 	r.clientBlock(root, r.configFields(c, &tenants), "mode", "note", "state", "server")
+	r.strayServers(root)
 
 	// Tenants come last, as they start from the whole top level.
 	c.Tenants = make(map[string]*Tenant, len(tenants))
@@ -24,6 +28,29 @@ func (r *reader) config(root node, c *Config) {
 		own := c.Tenant
 		r.block(n, r.tenantFields(&own))
 		c.Tenants[n.name] = &own
+	}
+}
+
+// strayServers warns of a file whose only servers lie under a key that is passed over.
+func (r *reader) strayServers(root node) {
+	members := r.members(root)
+	if slices.ContainsFunc(members, func(n node) bool { return n.name == "mcpServers" || n.name == "servers" }) {
+		return
+	}
+	known := r.configFields(&Config{}, nil)
+	for _, n := range members {
+		object, ok := n.value.(*hujson.Object)
+		if !ok || known[n.name] != nil {
+			continue
+		}
+		isServer := slices.ContainsFunc(object.Members, func(member hujson.ObjectMember) bool {
+			key := member.Name.Value.(hujson.Literal).String()
+			return key == "command" || key == "url"
+		})
+		if isServer || n.name == "mcp" || n.name == "context_servers" {
+			r.warn(n, `passed over, as servers go inside "mcpServers"; glovebox import FILE takes them from a client's own form`)
+			return
+		}
 	}
 }
 
