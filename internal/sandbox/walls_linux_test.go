@@ -95,6 +95,7 @@ attempts = {
     'affinity': lambda: os.sched_setaffinity(c.Victim, os.sched_getaffinity(0)),
     'outlive the host': lambda: raw('prctl', 1, 0, 0, 0, 0),
     'memfd': lambda: raw('memfd_create', b'm', 0),
+    'uncounted memory': lambda: open('/dev/zero', 'rb'),
     'fallocate': lambda: raw('fallocate', os.open('f', os.O_CREAT | os.O_WRONLY), 1, ctypes.c_long(0), ctypes.c_long(4096)),
 }
 def succeeds(attempt):

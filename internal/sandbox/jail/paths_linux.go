@@ -10,10 +10,11 @@ import (
 )
 
 // systemPaths are what any runtime reads: libraries, time zones, fonts and randomness.
+// Left out: /dev/zero, whose shared mappings are memory that no rlimit counts, and that seccomp cannot tell from a file's.
 var systemPaths = []string{
 	"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache",
 	"/usr/share/zoneinfo", "/etc/localtime", "/etc/mime.types", "/usr/share/fonts",
-	"/dev/urandom", "/dev/random", "/dev/zero",
+	"/dev/urandom", "/dev/random",
 }
 
 // programPaths are what child processes add: the system's programs and their data.
