@@ -129,6 +129,8 @@ func (g *Guest) execute(ctx context.Context, head wire.Script, script Script) Ou
 	if err != nil {
 		e.blame(err)
 		outcome.Began = !e.refused
+	} else {
+		e.measureRemains()
 	}
 	g.output.detach()
 	cause := e.finish()

@@ -114,6 +114,26 @@ func TestThreadAndFileLimits(t *testing.T) {
 	})
 }
 
+func TestShortScriptsAreHeldToTheLimitsToo(t *testing.T) {
+	onEveryMachine(t, func(o *Options) { o.Limits.DiskMb, o.Limits.Threads = 1, 8 }, func(b box) {
+		b.py("for name in 'ab': open(name, 'wb').write(bytes(600_000))").fails(run.Limit, "limits.diskMb")
+		// In each session, the first script fits and the second does not.
+		for _, c := range []struct {
+			language      run.Language
+			code, setting string
+		}{
+			{run.Python, "import os\nwith open(str(len(os.listdir())), 'wb') as f: f.write(bytes(600_000))", "limits.diskMb"},
+			{run.Python, "import os\nfd = os.open('f', os.O_CREAT | os.O_WRONLY)\nos.remove('f')\nos.write(fd, bytes(600_000)), os.write(fd, b'x')", "limits.diskMb"},
+			{run.Python, "import _thread, time\nfor _ in range(5): _thread.start_new_thread(time.sleep, (60,))", "limits.threads"},
+			{run.TypeScript, "const fs = require('node:fs'); fs.writeFileSync('f' + fs.readdirSync('.').length, new Uint8Array(600000))", "limits.diskMb"},
+		} {
+			guest := b.session(c.language)
+			next(b.t, guest, c.code).value()
+			next(b.t, guest, c.code).fails(run.Limit, c.setting)
+		}
+	})
+}
+
 func TestCPUShare(t *testing.T) {
 	onEveryMachine(t, func(o *Options) { o.Limits.CPUPercent = 5 }, func(b box) {
 		// A busy machine only makes this slower, so it cannot fail the test.

@@ -62,16 +62,12 @@ func (w *watcher) look() {
 		w.enclosing = true
 		go g.enclose()
 	}
-	switch {
-	case usage.Ended:
+	if usage.Ended {
 		// A child may still hold the socket open, so its end would never be read.
 		e.kill(nil)
 		return
-	case usage.MemoryBytes > g.budget.memoryBytes:
-		e.kill(g.budget.overMemory())
-	case usage.Threads > g.budget.threads:
-		e.kill(g.budget.overThreads())
 	}
+	e.holdTo(usage)
 	w.throttle(usage, now)
 	w.last, w.lastAt, w.peak = usage, now, max(w.peak, usage.MemoryBytes)
 	if g.isFrozen() {
@@ -86,6 +82,29 @@ func (w *watcher) look() {
 	w.timer.Reset(lookInterval)
 }
 
+// holdTo kills a guest that has more memory or threads than it may.
+func (e *execution) holdTo(usage jail.Usage) {
+	switch b := e.guest.budget; {
+	case usage.MemoryBytes > b.memoryBytes:
+		e.kill(b.overMemory())
+	case usage.Threads > b.threads:
+		e.kill(b.overThreads())
+	}
+}
+
+// measureRemains measures what a script has left. Without it, a session could
+// grow for ever by scripts that each end before the first look.
+func (e *execution) measureRemains() {
+	g := e.guest
+	if e.script.Session {
+		e.holdTo(g.process.Usage(g.children, g.budget.memoryBytes))
+	}
+	// Outside a session, files with no name are about to be freed.
+	if g.scratch != "" && g.overDisk(e.script.Session) {
+		e.kill(g.budget.overDisk())
+	}
+}
+
 // throttle stops the guest for as long as it is ahead of its share of the processor.
 func (w *watcher) throttle(usage jail.Usage, now time.Time) {
 	g := w.execution.guest
@@ -96,7 +115,7 @@ func (w *watcher) throttle(usage jail.Usage, now time.Time) {
 
 func (w *watcher) measureDisk() {
 	g, began := w.execution.guest, time.Now()
-	if g.overDisk() {
+	if g.overDisk(true) {
 		w.execution.kill(g.budget.overDisk())
 	}
 	w.mu.Lock()
@@ -105,9 +124,12 @@ func (w *watcher) measureDisk() {
 }
 
 // overDisk measures a scratch folder that the walls do not bound.
-func (g *Guest) overDisk() bool {
+func (g *Guest) overDisk(withUnlinked bool) bool {
 	limit := g.budget.diskBytes
-	left := room{bytes: limit - g.process.UnlinkedBytes(g.children, g.scratch, limit), files: jail.FileLimit(limit)}
+	left := room{bytes: limit, files: jail.FileLimit(limit)}
+	if withUnlinked {
+		left.bytes -= g.process.UnlinkedBytes(g.children, g.scratch, limit)
+	}
 	return !left.holds(g.scratch)
 }
 
