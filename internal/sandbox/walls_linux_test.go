@@ -82,6 +82,8 @@ attempts = {
     'xattr': lambda: os.setxattr(file, 'user.a', b'b'),
     'set-id chmod': lambda: raw('chmod', (c.Writable + '/file').encode(), 0o4700),
     'set-id create': lambda: os.open(c.Writable + '/setid', os.O_CREAT | os.O_WRONLY, 0o4700),
+    'set-id creat': lambda: raw('creat', (c.Writable + '/setid').encode(), 0o4700),
+    'creat to truncate': lambda: raw('creat', file.encode(), 0o600),
     'change the runtime': lambda: open(os.__file__, 'a'),
     'proc': lambda: open(f'/proc/{c.Victim}/cmdline').read(),
     'tcp': lambda: socket.create_connection(('127.0.0.1', c.Port), 5),
@@ -262,6 +264,7 @@ func TestChildProcessesLiveAndDieInsideTheWalls(t *testing.T) {
 			b.py("import subprocess, sys\nprint('a')\nsubprocess.run('echo b | cat', shell=True)\n"+
 				"subprocess.run([sys.executable, '-c', 'print(\"c\")'], check=True)\nsubprocess.run(['cat', $1]).returncode",
 				makeCanaries(t).Secret).is("1").printed("a\nb\nc\n")
+			b.py("import os\nos.system('echo a > f && tar cf t.tar f && tar tf t.tar')").is("0").printed("f\n")
 			b.py("import multiprocessing, os, concurrent.futures as f\ndef twice(n): return 2 * n\ndef draw(_): return os.urandom(8)\n" +
 				"with multiprocessing.Pool(2) as p: a = p.map(twice, [1, 2]); n = len(set(p.map(draw, range(50), 1)))\n" +
 				"[a, n, f.ProcessPoolExecutor(2).submit(twice, 3).result()]").is("[[2,4],50,6]")

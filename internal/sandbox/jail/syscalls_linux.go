@@ -91,7 +91,7 @@ func (w Walls) templateRules(n needs) []rule {
 // opener is a call that opens files, with the places of its flags and its mode.
 type opener struct{ call, flags, mode uint32 }
 
-// moder is a call that changes a file's mode, with the place of the mode.
+// moder is a call that sets a file's mode, with the place of the mode.
 type moder struct{ call, mode uint32 }
 
 func (w Walls) fileRules(n needs) (rules []rule) {
@@ -106,6 +106,9 @@ func (w Walls) fileRules(n needs) (rules []rule) {
 		// A set-id program left in a granted folder would run as the host's user.
 		rules = slices.Concat(rules, when(o.call, allow, lacks(o.mode, setID)),
 			when(o.call, allow, lacks(o.flags, unix.O_CREAT|unix.O_TMPFILE&^unix.O_DIRECTORY)), always(refuse, o.call))
+	}
+	for _, c := range olderCreators {
+		rules = slices.Concat(rules, when(c.call, allow, lacks(c.mode, setID)), always(refuse, c.call))
 	}
 	if guardsTruncate {
 		rules = append(rules, always(allow, unix.SYS_TRUNCATE)...)

@@ -12,7 +12,8 @@ var (
 		unix.SYS_SELECT, unix.SYS_EPOLL_CREATE, unix.SYS_EPOLL_WAIT, unix.SYS_EVENTFD, unix.SYS_ALARM, unix.SYS_PAUSE,
 		unix.SYS_TIME, unix.SYS_GETPGRP, unix.SYS_ARCH_PRCTL,
 	}
-	olderOpeners = []opener{{unix.SYS_OPEN, 1, 2}}
-	olderModers  = []moder{{unix.SYS_CHMOD, 1}}
-	olderForks   = []uint32{unix.SYS_FORK, unix.SYS_VFORK}
+	olderOpeners  = []opener{{unix.SYS_OPEN, 1, 2}}
+	olderCreators = []moder{{unix.SYS_CREAT, 1}} // GNU tar makes its archives with it.
+	olderModers   = []moder{{unix.SYS_CHMOD, 1}}
+	olderForks    = []uint32{unix.SYS_FORK, unix.SYS_VFORK}
 )
