@@ -205,6 +205,18 @@ func (e *execution) vet(told *run.Error) *run.Error {
 	return vetted
 }
 
+// isRefusedSpawn knows how Node.js reports a fork that seccomp has refused.
+func isRefusedSpawn(message string) bool {
+	return strings.HasPrefix(message, "Error: spawn") && strings.HasSuffix(message, " EPERM")
+}
+
+func noChildren(rights Rights) *run.Error {
+	if rights.Children {
+		return run.Errorf(run.Denied, "this machine cannot confine child processes at any level").WithHint("That takes namespaces or Linux 6.12.")
+	}
+	return run.Errorf(run.Denied, "this level allows no child processes").WithHint(`Child processes need the level "trusted".`)
+}
+
 func (e *execution) limitBehind(failure *run.Error) *run.Error {
 	g := e.guest
 	says := func(codes ...string) bool {
@@ -215,6 +227,8 @@ func (e *execution) limitBehind(failure *run.Error) *run.Error {
 		return nil
 	case says("ENOSPC", "EFBIG"):
 		return g.budget.overDisk()
+	case g.kind.runtime == nodeRuntime && !g.children && isRefusedSpawn(failure.Message):
+		return noChildren(g.kind.rights)
 	case says("EMFILE"):
 		return g.budget.overOpenFiles()
 	case g.cgroup.Load().Refusals() > 0 && (strings.Contains(failure.Message, "BlockingIOError") || strings.Contains(failure.Message, "EAGAIN")):

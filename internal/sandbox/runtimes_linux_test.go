@@ -85,9 +85,8 @@ func TestYourOwnNode(t *testing.T) {
 				fails(run.Memory, "limits.memoryMb")
 			b.ts("const held = []; for (let i = 0; i < 1e7; i++) held.push({ i })").fails(run.Memory, "limits.memoryMb")
 			const child = "import { execSync } from 'node:child_process'; execSync('echo hi').toString()"
-			if r := b.ts(child); r.Error == nil {
-				t.Error("a child process started without the right")
-			}
+			b.ts(child).fails(run.Denied, "no child processes", "trusted")
+			b.ts("import { spawn } from 'node:child_process'; spawn('true')").fails(run.Denied, "no child processes")
 			b.with(Rights{Children: true}).ts(child).is(`"hi\n"`)
 			wallsHold(b)
 
