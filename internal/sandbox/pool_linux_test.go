@@ -94,6 +94,16 @@ for _ in range(100):
 	}
 }
 
+func TestACacheThatCannotBeMadeNamesItsSetting(t *testing.T) {
+	file := t.TempDir() + "/file"
+	must(0, os.WriteFile(file, nil, 0o600))
+	b := newBox(t, func(o *Options) { o.Paths.Cache = file + "/cache" })
+	for _, language := range languages {
+		_, err := b.Guest(t.Context(), language, Rights{})
+		result{t: t, Outcome: Outcome{Error: run.AsError(err)}}.fails(run.Internal, file, "XDG_CACHE_HOME")
+	}
+}
+
 func TestAbandonedWorkspacesAreRemoved(t *testing.T) {
 	parent, old := t.TempDir(), time.Now().Add(-2*abandonedAge)
 	for _, name := range []string{"abandoned", "held", "new"} {

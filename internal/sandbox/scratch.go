@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/sandbox/jail"
 )
 
@@ -32,7 +33,8 @@ func (s *Sandbox) openWorkspace() (*workspace, error) {
 	return s.workspace.get(func() (*workspace, error) {
 		parent := filepath.Join(s.options.Paths.Cache, "scratch")
 		if err := os.MkdirAll(parent, 0o700); err != nil {
-			return nil, err
+			return nil, run.Errorf(run.Internal, "no script can run without a cache folder: %v", err).
+				WithHint("Set XDG_CACHE_HOME to a folder where you can write and run programs.")
 		}
 		parent = resolve(parent)
 		s.spawn(func() { removeAbandoned(parent) })
