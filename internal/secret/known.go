@@ -52,7 +52,9 @@ func (r *Redactor) addNamed(name, value string) {
 			r.addNamed(name, text)
 		}
 	}
-	if !slices.ContainsFunc(words(name), isSecretWord) {
+	// MAX_TOKENS is a count.
+	isCount := slices.Contains(words(name), "tokens") && strings.Trim(value, "0123456789") == ""
+	if isCount || !slices.ContainsFunc(words(name), isSecretWord) {
 		return
 	}
 	r.Add(value)
@@ -138,12 +140,15 @@ func words(name string) []string {
 	return strings.FieldsFunc(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) })
 }
 
-// isSecretWord takes PGPASSWORD and APIKEY, but not MONKEY, AUTHOR or MAX_TOKENS.
+var (
+	secretEndings = []string{"key", "token", "secret", "password", "auth", "authorization", "cookie", "passwd", "passphrase"}
+	// plainWords only happen to end as a secret's name does.
+	plainWords = []string{"monkey", "donkey", "turkey", "hockey", "jockey", "whiskey", "hotkey"}
+)
+
+// isSecretWord takes PGPASSWORD, AUTHKEY and TOKENS, but not MONKEY or AUTHOR.
 func isSecretWord(word string) bool {
-	switch word {
-	case "key", "keys", "secrets", "passwords", "auth", "oauth", "authorization", "cookie", "passwd", "passphrase":
-		return true
-	}
-	endings := []string{"token", "secret", "password", "apikey", "accesskey", "secretkey", "privatekey"}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(word, ending) })
+	word = strings.TrimSuffix(word, "s")
+	return !slices.Contains(plainWords, word) &&
+		slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
 }

@@ -28,13 +28,14 @@ func TestWhatCountsAsASecret(t *testing.T) {
 		Mask: {
 			env("API_KEY", value), env("githubToken", value), env("PGPASSWORD", value), env("APIKEY2", value), env("AUTH", " "+value+"\n"),
 			env("APP_SECRETS", value), env("DATABASE", "postgres://me:"+value+"@db/x"), env("HEADERS", `{"Authorization": "Bearer `+value+`"}`),
+			env("TS_AUTHKEY", value), env("SSHKey", value), env("API_TOKENS", value), env("BASICAUTH", value),
 			header("X-Api-Key", value), header("Authorization", "Bearer "+value), header("authorization", "Token "+value),
 			header("Authorization", "Sentry-Bearer "+value), header("Authorization", "Basic bWU6czNjcjN0LXZhbHVl"),
 			args("--api-key", value), args("--token=" + value), args("-e", "API_KEY="+value), args("--header", "Authorization: Bearer "+value),
 			{URL: "https://me:s3cr3t%2Dvalue@a.test"}, {URL: "https://a.test/?x=1&api_key=" + value + "#top"}, {OAuth: config.OAuth{ClientSecret: value}},
 		},
 		value: {
-			env("MONKEY", value), env("AUTHOR", value), env("MAX_TOKENS", value), env("KEY", value[:7]), header("Accept", value),
+			env("MONKEY", value), env("AUTHOR", value), env("HOTKEYS", value), env("KEY", value[:7]), header("Accept", value),
 			args("--key-file", value), args("token", value), {URL: "https://" + value + "@a.test/?q=" + value},
 		},
 	} {
@@ -44,6 +45,14 @@ func TestWhatCountsAsASecret(t *testing.T) {
 				t.Errorf("%v %v %v %v: got %q", server.Env, server.Headers, server.Args, server.URL, got)
 			}
 		}
+	}
+}
+
+func TestACountOfTokensIsNoSecret(t *testing.T) {
+	r := &Redactor{}
+	r.AddServers([]config.Server{{Env: map[string]string{"MAX_TOKENS": "10000000"}}})
+	if got := r.Text("10000000"); got != "10000000" {
+		t.Error(got)
 	}
 }
 
