@@ -117,6 +117,21 @@ func TestFetchReachesOnlyWhatIsAllowed(t *testing.T) {
 	rig.Equal(t, []int32{strays.Load(), posts.Load()}, []int32{0, 1})
 }
 
+func TestASecretIsHiddenInAReplyThatIsNotUTF8(t *testing.T) {
+	const key = "sk-test-0123456789"
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=iso-8859-1")
+		_, _ = io.WriteString(w, "cl\xe9 "+key)
+	}))
+	defer site.Close()
+	h := rig.New(t)
+	h.Configure(object{
+		"mcpServers": object{"keyed": object{"command": "true", "env": object{"API_KEY": key}}},
+		"network":    object{"allow": []string{site.Listener.Addr().String()}},
+	})
+	h.Serve().Py("fetch(context).text", object{"context": site.URL}).Gives(`"clé [redacted]"`)
+}
+
 func TestNoEscapesReachTheModelOrTheTerminal(t *testing.T) {
 	h := rig.New(t)
 	const script = `print('\x1b[2Jup'); raise ValueError('\x1b]0;title\x07down')`

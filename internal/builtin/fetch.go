@@ -50,10 +50,16 @@ type fetchReply struct {
 }
 
 func (t *Tools) fetch(ctx context.Context, request fetchRequest) (*fetchReply, error) {
-	terms := broker.VisitOf(ctx).Terms()
+	visit := broker.VisitOf(ctx)
+	terms := visit.Terms()
 	reach := reach{network: t.network, allow: terms.Hosts, anyPublic: terms.Scope.Level.AtLeast(run.Unrestricted) && !terms.Narrowed}
 	// The body grows by a third on its way to the guest, if it is not text.
-	return reach.fetch(ctx, request, terms.Limits.MessageBytes/2)
+	reply, err := reach.fetch(ctx, request, terms.Limits.MessageBytes/2)
+	if err == nil && reply.Bytes != nil {
+		// The broker sees these only as base64, in which it can find no secret.
+		reply.Bytes = []byte(visit.Broker().Redactor.Text(string(reply.Bytes)))
+	}
+	return reply, err
 }
 
 func (r reach) fetch(ctx context.Context, request fetchRequest, maxBody int) (*fetchReply, error) {
