@@ -132,6 +132,22 @@ func TestASecretIsHiddenInAReplyThatIsNotUTF8(t *testing.T) {
 	h.Serve().Py("fetch(context).text", object{"context": site.URL}).Gives(`"clé [redacted]"`)
 }
 
+func TestDoctorTriesThePolicyServer(t *testing.T) {
+	replies := map[string]string{"/defined": `{"result": "deny"}`, "/undefined": `{}`}
+	opa := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, replies[r.URL.Path]) }))
+	defer opa.Close()
+	h := rig.New(t)
+	for path, want := range map[string]struct {
+		status int
+		words  string
+	}{"/defined": {0, "it gives decisions"}, "/undefined": {1, "Every call is denied"}} {
+		h.Configure(object{"opa": object{"url": opa.URL + path}})
+		if out := h.CLI(want.status, "doctor").Stdout; !strings.Contains(out, want.words) {
+			t.Errorf("with %s, doctor said:\n%s", path, out)
+		}
+	}
+}
+
 func TestNoEscapesReachTheModelOrTheTerminal(t *testing.T) {
 	h := rig.New(t)
 	const script = `print('\x1b[2Jup'); raise ValueError('\x1b]0;title\x07down')`

@@ -14,7 +14,9 @@ import (
 	"github.com/glovebox/glovebox/internal/compact"
 	"github.com/glovebox/glovebox/internal/config"
 	"github.com/glovebox/glovebox/internal/engine"
+	"github.com/glovebox/glovebox/internal/policy"
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/secret"
 )
 
 // The outcomes of a check. Only a failure fails the command.
@@ -25,7 +27,7 @@ const (
 )
 
 type check struct {
-	// Kind is config, temporal, store, wall, runtime, server, rule or pin.
+	// Kind is config, temporal, opa, store, wall, runtime, server, rule or pin.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Status string `json:"status"`
@@ -98,6 +100,7 @@ func (a *app) examine(ctx context.Context, d *doctor) {
 		d.report("config", "", checkWarning, warning)
 	}
 	examineCluster(ctx, d, c)
+	examineOPA(ctx, d, c)
 	from, err := a.openStore(ctx)
 	if err == nil {
 		err = from.Check(ctx)
@@ -120,6 +123,23 @@ func (a *app) examine(ctx context.Context, d *doctor) {
 		examineServers(ctx, d, e, tenant)
 	}
 	examinePins(d, e)
+}
+
+// examineOPA asks about a search, which is not made. Any decision will do.
+func examineOPA(ctx context.Context, d *doctor, c *config.Config) {
+	if c.OPA == nil {
+		return
+	}
+	p, err := policy.New(nil, c.OPA)
+	if err != nil {
+		return // It is reported with the config's rules.
+	}
+	scope := policy.Scope{Tenant: run.DefaultTenant, Level: run.Standard}
+	if cause := p.Decide(ctx, scope, &run.Tool{Server: run.BuiltinServer, Name: "search"}, nil).Cause; cause != nil {
+		err = run.Errorf(run.Internal, "%s", secret.NewRedactor(c).Text(cause.Error())).
+			WithHint("Every call is denied until it gives a decision: start OPA with your policy, or correct opa.url.")
+	}
+	d.try("opa", "", err, "it gives decisions")
 }
 
 func examinePins(d *doctor, e *engine.Engine) {
