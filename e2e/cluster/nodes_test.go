@@ -29,6 +29,8 @@ func TestOnServersThatStayUp(t *testing.T) {
 		"a fenced turn":                 aFencedTurnLeavesNoState,
 		"a session catches up":          aNodeReplaysOnlyWhatItMissed,
 		"a turn outlives its node":      aWaitingTurnOutlivesItsNode,
+		"a stalled commit":              aStalledCommitUsesNoTimeout,
+		"a node is cut off":             aNodeIsCutOffFromTheStore,
 		"commands":                      commandsWorkInACluster,
 		"one clean-up":                  oneCleanUp,
 		"TLS and an API key":            tlsAndAnAPIKey,

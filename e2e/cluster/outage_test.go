@@ -3,11 +3,16 @@
 package cluster
 
 import (
+	"context"
 	"encoding/json"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/testenv"
@@ -71,4 +76,73 @@ func TestOutages(t *testing.T) {
 	}
 	rig.Equal(t, last.Name, "end")
 	rig.Equal(t, a.Py("1", durable).Run.Status, run.OK)
+}
+
+// A lock on the audit trail stalls a commit as a silent PostgreSQL does.
+func aStalledCommitUsesNoTimeout(t *testing.T, s *servers) {
+	c := s.cluster(t)
+	node := c.node()
+	holder, err := pgx.Connect(t.Context(), c.url)
+	if err == nil {
+		_, err = holder.Exec(t.Context(), `BEGIN; SELECT FROM audit_head FOR UPDATE`)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	id := node.Begin(run.Python, "tools.demo.send_mail(to='late')", object{"durable": true, "timeout_ms": 4000})
+	rig.Until(t, "the commit has waited for longer than the timeout", func() bool {
+		return c.number(`SELECT COUNT(*) FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query_start < now() - interval '4.5 s'`) > 0
+	})
+	rig.Equal(t, c.Mails(), []string{})
+	_ = holder.Close(t.Context())
+	node.Ended(id).Gives(`"sent"`)
+}
+
+// route carries connections to an address, until the function that it returns is called.
+func route(t *testing.T, from, to string) (cut func()) {
+	listener, err := net.Listen("tcp", from)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	carry := func(to, from net.Conn) {
+		context.AfterFunc(ctx, func() { _ = to.Close() })
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if far, err := net.Dial("tcp", to); err == nil {
+				go carry(near, far)
+				go carry(far, near)
+			}
+		}
+	}()
+	return cancel
+}
+
+// Such a node still answers Temporal.
+func aNodeIsCutOffFromTheStore(t *testing.T, s *servers) {
+	c := s.cluster(t, object{"store": "${STORE_URL}"})
+	via := "127.0.0.1:" + testenv.FreePort(t)
+	cut := route(t, via, s.postgres.Address())
+	first := c.Service(append(c.apart(), "STORE_URL="+strings.Replace(c.url, s.postgres.Address(), via, 1))...)
+	id, plain := c.beginGated(first), first.Begin(run.Python, "tools.demo.sleep(ms=500000)", object{"timeout_ms": 600000})
+	second := c.Service(append(c.apart(), "STORE_URL="+c.url)...)
+	cut()
+	awaitFailing(first, "store")
+	c.finishGated(second, id)
+	second.Ended(plain).Fails(run.Interrupted)
+
+	route(t, via, s.postgres.Address())
+	rig.Until(t, "the first node is ready again", first.Ready)
+	first.Ended(id).Gives(`"finished"`)
+	first.Ended(plain).Fails(run.Interrupted)
+	rig.Equal(t, c.Mails(), []string{"before", "after"})
 }

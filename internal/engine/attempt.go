@@ -21,6 +21,9 @@ import (
 // landWithin is how long a script that has ended, as when one of its parallel calls failed, waits for its writes that are out.
 const landWithin = 5 * time.Second
 
+// stalledAfter is when a commit stops counting against a durable run's timeout. A store that has gone silent takes seconds to tell.
+const stalledAfter = 250 * time.Millisecond
+
 // The causes that end an attempt, other than a *run.Error and store.ErrMoved.
 var (
 	errCancelled = errors.New("the run was cancelled")
@@ -262,6 +265,14 @@ func (a *attempt) Abort(cause error) { a.cancel(cause) }
 
 // Commit implements broker.Host. A durable run waits for a store that is away for as long as it takes.
 func (a *attempt) Commit(ctx context.Context) error {
+	if a.record.Spec.Durable {
+		stalled := time.AfterFunc(stalledAfter, a.clock.pause)
+		defer func() {
+			if !stalled.Stop() {
+				a.clock.run()
+			}
+		}()
+	}
 	err := a.journal.Commit(ctx)
 	if errors.Is(err, store.ErrUnavailable) {
 		defer a.Pause()()

@@ -15,6 +15,8 @@ const (
 	placeEvery, maxDoublings = 3 * time.Second, 4
 	// A node has up to maxPlacings requests out, and is patient with each: one that is given up is work lost to a slow Placer.
 	maxPlacings, placeWithin = 8, 15 * time.Second
+	// cutOffAfter is how long a node that cannot use the store keeps its runs from the others, who perhaps can.
+	cutOffAfter = 10 * time.Second
 )
 
 var (
@@ -91,10 +93,8 @@ func (e *Engine) Attempt(ctx context.Context, id string) (ended bool, err error)
 			return ended, err
 		}
 	}
-	select {
-	case <-a.over:
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
+	if err := e.watch(ctx, a); err != nil {
+		return false, err
 	}
 	record, _ := a.snapshot()
 	switch cause := context.Cause(a.ctx); {
@@ -106,6 +106,27 @@ func (e *Engine) Attempt(ctx context.Context, id string) (ended bool, err error)
 		return false, ErrDraining
 	}
 	return false, store.ErrMoved
+}
+
+// watch waits for an attempt to let go of its run, or for this node to be cut off from the store.
+// If the whole cluster was, the run stays here all the same, as no node takes one from an owner that is heard from again.
+func (e *Engine) watch(ctx context.Context, a *attempt) error {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for well := time.Now(); ; {
+		select {
+		case <-a.over:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+		}
+		if err := e.store.Failing(); err == nil {
+			well = time.Now()
+		} else if time.Since(well) > cutOffAfter {
+			return err
+		}
+	}
 }
 
 // takeOver starts an attempt, unless the run has no use for one here.

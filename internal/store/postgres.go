@@ -24,8 +24,9 @@ const (
 
 // postgresBackend is a database that the nodes of a cluster share.
 type postgresBackend struct {
-	db   *sql.DB
-	life life
+	db      *sql.DB
+	life    life
+	sockets sockets
 }
 
 func postgresSettings(url string) (*pgx.ConnConfig, error) {
@@ -57,12 +58,14 @@ func openPostgres(ctx context.Context, url, owner string) (*postgresBackend, err
 	if err != nil {
 		return nil, err
 	}
-	b := &postgresBackend{db: stdlib.OpenDB(*settings)}
+	b, pooled := &postgresBackend{}, settings.Copy()
+	pooled.DialFunc = b.sockets.dialer(settings.DialFunc, b.away)
+	b.db = stdlib.OpenDB(*pooled)
 	b.db.SetMaxOpenConns(postgresConnections)
 	b.db.SetMaxIdleConns(postgresConnections)
 	b.db.SetConnMaxIdleTime(time.Minute)
 	if err = b.migrate(ctx, settings); err == nil {
-		err = b.life.start(ctx, settings, owner, b.dropIdle)
+		err = b.life.start(ctx, settings, owner, b.hangUp)
 	}
 	if err != nil {
 		_ = b.db.Close()
@@ -95,8 +98,10 @@ func current(ctx context.Context, db *sql.DB) bool {
 	return db.QueryRowContext(ctx, `SELECT MAX(version_id) FROM `+goose.DefaultTablename).Scan(&have) == nil && have == len(files)
 }
 
-// dropIdle closes the connections that were made before the database was away, each of which would fail one request.
-func (b *postgresBackend) dropIdle() {
+// hangUp fails the statements that are out, which would wait for a silent database
+// for as long as TCP does, and drops the idle connections, each of which would fail one request.
+func (b *postgresBackend) hangUp() {
+	b.sockets.cut()
 	b.db.SetMaxIdleConns(0)
 	b.db.SetMaxIdleConns(postgresConnections)
 }

@@ -26,6 +26,8 @@ var errSilent = errors.New("a ping of PostgreSQL is unanswered")
 type life struct {
 	settings *pgx.ConnConfig
 	owner    string
+	// gone is called when the database goes silent, or the connection breaks.
+	gone func()
 	// lost is why there is no connection, if there is none.
 	lost atomic.Pointer[error]
 	// asked is when the unanswered ping was sent, if there is one, and returned when the connection last came back.
@@ -41,9 +43,8 @@ func within(since *time.Time, span time.Duration) bool {
 	return since != nil && time.Since(*since) < span
 }
 
-// start calls back each time that the connection has been made again.
-func (l *life) start(ctx context.Context, settings *pgx.ConnConfig, owner string, back func()) error {
-	l.settings, l.owner = settings.Copy(), owner
+func (l *life) start(ctx context.Context, settings *pgx.ConnConfig, owner string, gone func()) error {
+	l.settings, l.owner, l.gone = settings.Copy(), owner, gone
 	l.settings.RuntimeParams["application_name"] = lifeName(owner)
 	conn, err := l.connect(ctx)
 	if err != nil {
@@ -54,7 +55,6 @@ func (l *life) start(ctx context.Context, settings *pgx.ConnConfig, owner string
 		for conn != nil {
 			l.hold(ctx, conn)
 			if conn = l.reconnect(ctx); conn != nil {
-				back()
 				l.returned.Store(new(time.Now()))
 				l.lost.Store(nil)
 			}
@@ -92,10 +92,13 @@ func (l *life) hold(ctx context.Context, conn *pgx.Conn) {
 		cancel()
 		ping, cancel := context.WithTimeout(ctx, hungAfter)
 		l.asked.Store(new(time.Now()))
+		silence := time.AfterFunc(silentAfter, l.gone)
 		err = conn.Ping(ping)
+		silence.Stop()
 		cancel()
 		if err != nil && ctx.Err() == nil {
 			l.lost.Store(new(err))
+			l.gone()
 		}
 		l.asked.Store(nil)
 	}

@@ -76,7 +76,7 @@ func TestSilenceIsNoticedOnBothSides(t *testing.T) {
 	url := server.NewDatabase(t)
 	var between line
 	cutOff, other := open(t, Options{URL: strings.Replace(url, server.Address(), between.to(t, server.Address()), 1)}), open(t, Options{URL: url})
-	begin(t, cutOff, "r")
+	j := begin(t, cutOff, "r")
 	tended := func() bool {
 		_, tended, err := other.Standing(ctx, "r")
 		return err == nil && tended
@@ -84,11 +84,25 @@ func TestSilenceIsNoticedOnBothSides(t *testing.T) {
 	func() {
 		between.Lock()
 		defer between.Unlock()
+		// What is out by then fails too, as does what queues for a connection.
+		const reads = 3 * postgresConnections
+		failures := make(chan error, reads+1)
+		j.Intend(Call{Seq: 1, State: Sent}, nil)
+		go func() { failures <- j.Commit(ctx) }()
+		for range reads {
+			go func() { failures <- errOf(cutOff.Run(ctx, tenant, "r")) }()
+		}
+		until(t, "all have failed", func() bool { return len(failures) == cap(failures) })
+		for range cap(failures) {
+			is(t, <-failures, ErrUnavailable)
+		}
 		until(t, "both notice", func() bool { return cutOff.Failing() != nil && !tended() })
 		is(t, errOf(cutOff.Run(ctx, tenant, "r")), ErrUnavailable)
 		is(t, errOf(cutOff.Admit(ctx, tenant, 1)), ErrUnavailable)
 	}()
 	until(t, "both recover", func() bool { return cutOff.Ping(ctx) == nil && tended() })
+	ok(t, j.Commit(ctx))
+	same(t, must(other.Calls(ctx, "r")), []Call{{Seq: 1, State: Sent}})
 }
 
 func TestNoErrorQuotesThePassword(t *testing.T) {
