@@ -45,6 +45,11 @@ func readModule(ts tokens) *module {
 		if t.is("import") && ts.get(i+1).is(".") && ts.get(i+2).text == "meta" {
 			m.edits.replace(t, link)
 		}
+		// A line that ends in n++ ends its statement, but esbuild would call or index it with the next.
+		if after := ts.get(i + 1); t.is("++", "--") && ts.endsOperand(i) && after.fresh &&
+			(after.is("(", "[") || strings.HasPrefix(after.text, "`")) {
+			m.edits.insert(t.end(), ";")
+		}
 	}
 	m.bracketLastObject()
 	m.bracketNamelessFunction()
