@@ -99,6 +99,8 @@ func TestReplAtATerminal(t *testing.T) {
 	screen.on(">>> ", "n = tools.demo.echo(n=6)['n']; 11 * 11\r")
 	screen.on("121\r\n", "")
 	screen.on(">>> ", "while print('spin' * 2) is None: __import__('time').sleep(1)\r")
+	// As at Python's own prompt, an else may follow.
+	screen.on("... ", "\r")
 	screen.on("spinspin", "\x03")
 	screen.on("cancelled", "")
 	screen.on(">>> ", "tools.demo.ad\ta=n, b=994)\r")
