@@ -1,6 +1,7 @@
 package javascript
 
 import (
+	"flag"
 	"os"
 	"testing"
 )
@@ -11,5 +12,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(guestVariable) != "" {
 		Main()
 	}
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.nofailfile", "true")
 	os.Exit(m.Run())
 }
