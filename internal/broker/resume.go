@@ -18,9 +18,16 @@ import (
 // made in it. A plain failure is left out, so that the call is made again, and so
 // that a loop which retried it does not repeat the try that worked.
 func Bequeath(journal []store.Call) []store.Call {
-	matched := map[int]bool{}
+	matched, parents := map[int]bool{}, map[int]int{}
 	for _, entry := range journal {
-		matched[entry.From] = true
+		matched[entry.From], parents[entry.Seq] = true, entry.Parent
+	}
+	// A skill that has lost a call to another caller must run again, or that call would stand for two.
+	incomplete := map[int]bool{}
+	for seq := range matched {
+		for skill := parents[seq]; skill != 0 && !incomplete[skill]; skill = parents[skill] {
+			incomplete[skill] = true
+		}
 	}
 	var heirlooms []store.Call
 	renumbered := map[int]int{}
@@ -36,6 +43,9 @@ func Bequeath(journal []store.Call) []store.Call {
 			}
 			if skill && !inherited {
 				entry.Clock = childClock(journal, entry)
+			}
+			if incomplete[entry.Seq] && entry.State == store.Succeeded {
+				entry.State, entry.Result = store.Asked, nil
 			}
 			seq := len(heirlooms) + 1
 			if renumbered[entry.Seq] = seq; entry.Replayed {
