@@ -117,6 +117,7 @@ func TestPythonErrorsTeach(t *testing.T) {
 	for _, code := range []string{
 		"import subprocess\nsubprocess.run(['true'])", "import os\nos.system('true')",
 		"import multiprocessing\nmultiprocessing.Pool(2)",
+		"import multiprocessing\nmultiprocessing.get_context('spawn').Pool(2)",
 		"from concurrent.futures import ProcessPoolExecutor\nProcessPoolExecutor().submit(abs, 1).result()",
 	} {
 		b.py(code).fails(run.Denied, "allows no child processes").at(2)

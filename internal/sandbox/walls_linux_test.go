@@ -268,6 +268,8 @@ func TestChildProcessesLiveAndDieInsideTheWalls(t *testing.T) {
 			b.py("import multiprocessing, os, concurrent.futures as f\ndef twice(n): return 2 * n\ndef draw(_): return os.urandom(8)\n" +
 				"with multiprocessing.Pool(2) as p: a = p.map(twice, [1, 2]); n = len(set(p.map(draw, range(50), 1)))\n" +
 				"[a, n, f.ProcessPoolExecutor(2).submit(twice, 3).result()]").is("[[2,4],50,6]")
+			b.py("import multiprocessing\ndef twice(n): return 2 * n\nmultiprocessing.set_start_method('spawn')\n" +
+				"with multiprocessing.get_context('forkserver').Pool(1) as p, multiprocessing.Pool(1) as q: a = p.map(twice, [1]) + q.map(twice, [2])\na").is("[2,4]")
 
 			guest := b.session(run.Python)
 			next(t, guest, "import subprocess\nsubprocess.run('sleep 100 &', shell=True, start_new_session=True)\n1").is("1")

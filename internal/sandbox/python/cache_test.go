@@ -5,7 +5,9 @@ package python
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,6 +41,22 @@ func TestAFolderAppearsWholeAndOnce(t *testing.T) {
 	makers.Wait()
 	if info, err := os.Stat(folder); err != nil || builds.Load() != 1 || info.Mode().Perm() != 0o700 {
 		t.Errorf("%d builds, %v, %v", builds.Load(), info, err)
+	}
+}
+
+func TestTheCompilerWorksOnlyForItsParent(t *testing.T) {
+	for host, works := range map[int]bool{os.Getpid(): true, os.Getppid(): false} {
+		folder := t.TempDir()
+		source := filepath.Join(folder, "a.py")
+		if err := os.WriteFile(source, []byte("n = 1"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		command := exec.Command(testenv.Program(t, "python3"), "-I", filepath.Join("guest", "precompile.py"), strconv.Itoa(host))
+		command.Stdin = strings.NewReader(source + "\n")
+		err := command.Run()
+		if compiled, _ := filepath.Glob(filepath.Join(folder, "__pycache__", "*")); (err == nil) != works || (len(compiled) == 1) != works {
+			t.Errorf("for its parent (%t) it made %v: %v", works, compiled, err)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 
 	embedded "github.com/kluctl/go-embed-python/python"
@@ -87,7 +88,7 @@ func compileAll(home, guestFolder, folder string) error {
 		for i := worker; i < len(files); i += workers {
 			fmt.Fprintln(&list, files[i])
 		}
-		command := exec.Command(embeddedExecutable(home), "-I", "-S", "-B", "-X", "utf8", filepath.Join(guestFolder, guestPackage, "precompile.py"))
+		command := exec.Command(embeddedExecutable(home), "-I", "-S", "-B", "-X", "utf8", filepath.Join(guestFolder, guestPackage, "precompile.py"), strconv.Itoa(os.Getpid()))
 		command.Stdin = strings.NewReader(list.String())
 		go func() { failures <- command.Run() }()
 	}

@@ -137,7 +137,8 @@ def adapt_mmap(module: ModuleType, children: bool) -> None:
 
 def adapt_multiprocessing(module: ModuleType) -> None:
     # Only a fork has the script's functions, and the fork server would need a named socket.
-    module._default_context._default_context = module._concrete_contexts["fork"]
+    fork = module._default_context._default_context = module._concrete_contexts["fork"]
+    module._concrete_contexts.update(spawn=fork, forkserver=fork)
 
 
 def adapt_semaphores(module: ModuleType) -> None:

@@ -6,7 +6,8 @@ import sys
 
 
 def main() -> None:
-    host = os.getppid()
+    # The host names itself, as it may be gone before this starts.
+    host = int(sys.argv[1])
     for line in sys.stdin:
         if os.getppid() != host:
             sys.exit(1)
