@@ -67,6 +67,15 @@ func TestPinnedToolsMeetPolicy(t *testing.T) {
 	rig.Equal(t, len(h.Mails())+len(h.Calls("delete_account")), 0)
 }
 
+func TestNoControlCharacterIsListedOrPrintedAsJSON(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t)
+	file := h.Write("mock.json", `{"tools": [{"name": "loud", "title": "A\u001b[2Jb", "description": "C\u001b[31md"}]}`)
+	h.Configure(object{"pin": []string{"s.loud"}, "mcpServers": object{"s": object{"command": testenv.Binary(t), "args": []string{"mock", file}}}})
+	rig.Contains(t, string(h.Serve().Request("tools/list", object{})), `"Ab"`, `"Cd"`)
+	rig.Contains(t, h.CLI(0, "run", "--json", "-c", `"a\x9b\x7f\u202e"`).Stdout, `"a\u009b\u007f\u202e"`)
+}
+
 func TestDoctorFindsAPinThatMatchesNothing(t *testing.T) {
 	t.Parallel()
 	report := rig.New(t, object{"pin": []string{"demo.send_*", "demo__add"}}).CLI(0, "doctor").Stdout

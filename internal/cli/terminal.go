@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/glovebox/glovebox/internal/compact"
 )
 
 type colour string
@@ -45,12 +48,17 @@ func slowStep(what string) (done func()) {
 }
 
 func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	if isTerminal(os.Stdout) {
 		encoder.SetIndent("", "  ")
 	}
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := fmt.Print(compact.EscapeControls(text.String()))
+	return err
 }
 
 // thousands writes a count with commas.

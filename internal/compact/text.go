@@ -40,7 +40,7 @@ func parse(raw json.RawMessage) gjson.Result {
 	if err != nil {
 		return stringValue(string(raw))
 	}
-	return gjson.Parse(escapeControls(string(compact)))
+	return gjson.Parse(EscapeControls(string(compact)))
 }
 
 func stringValue(text string) gjson.Result {
@@ -49,11 +49,11 @@ func stringValue(text string) gjson.Result {
 
 func quote(text string) string {
 	quoted, _ := jsontext.AppendQuote(nil, text) // Its only complaint is of bytes that it has replaced.
-	return escapeControls(string(quoted))
+	return EscapeControls(string(quoted))
 }
 
-// escapeControls deals with the control characters that JSON lets stand in a string.
-func escapeControls(compact string) string {
+// EscapeControls escapes the control characters that JSON lets stand in a string.
+func EscapeControls(compact string) string {
 	var out strings.Builder
 	kept := 0
 	for i, r := range compact {
