@@ -90,7 +90,7 @@ func (e *Engine) launch(ctx context.Context, t *tenant, record store.Record, jou
 	a.clock.limit = time.Duration(record.Spec.TimeoutMs) * time.Millisecond
 	a.clock.expire = func() {
 		a.cancel(run.Errorf(run.Timeout, "the script ran for more than %d ms", record.Spec.TimeoutMs).
-			WithHint("If it needs longer, raise timeout_ms (up to %d).", a.setup.Limits.MaxTimeoutMs))
+			WithHint("If it needs longer, raise timeout_ms (up to %d), whose default is limits.timeoutMs.", a.setup.Limits.MaxTimeoutMs))
 	}
 	e.mu.Lock()
 	if old := e.attempts[record.ID]; old != nil {

@@ -48,7 +48,9 @@ var marks = sync.OnceValue(func() (m struct{ text, python, script *regexp.Regexp
 	m.python = regexp.MustCompile(`(?m)^\s*(?:(?:async )?def \w+\s*\(|from [\w.]+ import |import [\w., ]+$|(?:elif|with|except|raise|for \w[\w, ]* in)\b|(?:if|while|else|try|class)\b[^{;\n]*:\s*$)` +
 		`|(?:^|[^.\w])(?:print|len|range|sorted|lambda|None|True|False)\b|[\])\w] for [\w(][\w, ()]* in |\(\w+=[^=>]|\bf""|(?:^|\s)#`)
 	m.script = regexp.MustCompile(`\b(?:const|let|var)\s+[\w$\[{]|=>|===|!==|&&|\|\||\?\.|\?\?|\bfunction\b[\s*]*[\w$]*\s*\(|\b(?:console|JSON|Math|Object|Promise|Array|Date)\.` +
-		`|(?:^|[^.\w])(?:null|undefined|true|false|typeof)\b|\bnew [A-Z]|\.length\b|\(\s*\{\s*[A-Za-z_]\w*\s*:|\breturn \{\s*[A-Za-z_]\w*\s*:|\bcontext\.\w+\b(?:[^(]|$)|\bfrom ""|\bexport\s|\)\s*\{|` + "``" + `|/\*\*/`)
+		`|(?:^|[^.\w])(?:null|undefined|true|false|typeof)\b|\bnew [A-Z]|\.length\b|\(\s*\{\s*[A-Za-z_]\w*\s*:|\breturn \{\s*[A-Za-z_]\w*\s*:|\bcontext\.\w+\b(?:[^(]|$)|\bfrom ""|\bexport\s|\)\s*\{|` + "``" + `|/\*\*/` +
+		`|(?:^|[^.\w])(?:parseInt|parseFloat|String|Number|Boolean|BigInt|btoa|atob|setTimeout|require|(?:en|de)codeURI(?:Component)?)\(` +
+		`|\.(?:toUpperCase|toLowerCase|toFixed|toString|startsWith|endsWith|includes|indexOf|padStart|padEnd|forEach|then)\(`)
 	return m
 })
 

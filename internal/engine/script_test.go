@@ -12,12 +12,13 @@ func TestGuess(t *testing.T) {
 		run.Python: {
 			"1 + 1", "x = [1, 2]\nx[0]", "await tools.a.b()", "tools.a.b(n=1)", "tools.a.b({'n': 1})", "total // count",
 			"print({k: v for k, v in pairs})", "s = '''\nconst a = () => 1\n'''", "# let x = null\n1", "context.get('a')",
-			"import json\njson.loads('null')", "if a:\n    true = 1", "f'{x} => {y}'",
+			"import json\njson.loads('null')", "if a:\n    true = 1", "f'{x} => {y}'", "s.startswith('a')",
 		},
 		run.TypeScript: {
 			"const a = 1", "await tools.a.b({ n: 1 })", "console.log(1)", "rows.length", "context.n + 1", "`a ${1}`", "// a note\n1",
 			"return { a: 1 }", "import fs from 'node:fs'", "x ?? 1", "/* def f(): */ 1", "JSON.stringify([true])", "if (a) { b() }",
 			"async function main() {\n  return tools.a.b()\n}", "const url = 'http://a.test/#print'",
+			"parseInt('4')", "'a'.toUpperCase()", "(1 / 3).toFixed(2)", "encodeURIComponent('a b')",
 		},
 	} {
 		for _, script := range scripts {
