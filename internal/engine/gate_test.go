@@ -35,6 +35,7 @@ func TestSlotsGoInOrderOfArrival(t *testing.T) {
 		}
 		giveUp()
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		if !slices.Equal(order, []int{0, 1, 3}) || g.tickets != 0 || g.running != 0 {
 			t.Errorf("they ran as %v, and left %d tickets and %d slots taken", order, g.tickets, g.running)
 		}
