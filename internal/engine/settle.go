@@ -24,6 +24,12 @@ func (e *Engine) Settle(ctx context.Context, tenant, id string, decision run.Dec
 	if err != nil {
 		return nil, err
 	}
+	// The store may not know yet that the run has ended.
+	if a := e.attempt(wait.RunID); a != nil {
+		if record, _ := a.snapshot(); record.Status.Ended() {
+			return nil, run.Errorf(run.Invalid, "wait %s is no longer open: its run has ended, with the status %s", wait.ID, record.Status)
+		}
+	}
 	if wait.State == store.WaitOpen && !time.Now().Before(wait.Expires) {
 		// No process has been there to see it expire. If this fails, the next look does it.
 		_ = e.settle(ctx, wait, run.Decision{By: broker.Expiry}, store.Origin{})

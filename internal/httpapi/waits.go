@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/glovebox/glovebox/internal/engine"
 	"github.com/glovebox/glovebox/internal/mcpserver"
 	"github.com/glovebox/glovebox/internal/run"
 	"github.com/glovebox/glovebox/internal/store"
@@ -60,12 +59,7 @@ func (s *Service) settleWait(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	// The store may not know yet that the run has ended.
-	if record, err := s.await(x, wait.RunID, engine.Watch{}); err != nil {
-		return err
-	} else if record.Status.Ended() {
-		return run.Errorf(run.Invalid, "wait %s is no longer open: its run has ended, with the status %s", wait.ID, record.Status)
-	}
+	x.runID = wait.RunID
 	decision, err := in.decide(wait.Kind)
 	if err != nil {
 		return err
