@@ -30,7 +30,7 @@ func (d *Door) make(c *call) {
 	if decision.Cause != nil {
 		d.broker.Log.WarnContext(c.ctx, "a call was denied for want of a decision", "run_id", d.Scope.RunID, "tool", tool.ID(), "error", decision.Cause)
 	}
-	if decision.Action != policy.Allow && decision.Action != policy.Ask {
+	if decision.Refuses() {
 		d.note(tool, policy.Deny, decision.By)
 		d.fail(c, run.Errorf(run.Denied, "%s", decision.Reason))
 		return

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/glovebox/glovebox/internal/policy"
 	"github.com/glovebox/glovebox/internal/store"
 )
 
@@ -170,11 +169,7 @@ func (d *Door) deniesNow(ctx context.Context, entry *store.Call) bool {
 		known = d.broker.view()
 	}
 	tool := known.ByID(entry.Tool)
-	if tool == nil {
-		return false
-	}
-	action := d.broker.Policy.Decide(ctx, d.Scope, tool, entry.Arguments).Action
-	return action != policy.Allow && action != policy.Ask
+	return tool != nil && d.broker.Policy.Decide(ctx, d.Scope, tool, entry.Arguments).Refuses()
 }
 
 // keyOf is the same for calls of one tool whose arguments mean the same.

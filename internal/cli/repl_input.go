@@ -76,6 +76,8 @@ func (e *entries) continues(lines []string, line string, block bool) bool {
 
 func inName(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 
+func inDottedName(r rune) bool { return r == '.' || inName(r) }
+
 func firstWord(code string) string {
 	code = strings.TrimSpace(code)
 	return strings.TrimSuffix(code, strings.TrimLeftFunc(code, inName))
@@ -84,7 +86,7 @@ func firstWord(code string) string {
 // lastWord returns the name that code ends in, with any names and dots before it.
 func lastWord(code string) string {
 	code = strings.TrimSpace(code)
-	return code[len(strings.TrimRightFunc(code, func(r rune) bool { return r == '.' || inName(r) })):]
+	return code[len(strings.TrimRightFunc(code, inDottedName)):]
 }
 
 // shapeOf reports whether code ends inside a bracket, string or expression, and whether it starts a Python block.
@@ -156,7 +158,7 @@ func quoted(text, quote string) (length int, closed bool) {
 
 // complete returns what may stand in place of the dotted name at the end of line, and the text before that name.
 func complete(line string, servers []*run.Server) (head string, words []string) {
-	head = strings.TrimRightFunc(line, func(r rune) bool { return r == '.' || inName(r) })
+	head = strings.TrimRightFunc(line, inDottedName)
 	typed := line[len(head):]
 	if strings.TrimSpace(line) == "" {
 		return line, []string{"    "}

@@ -286,6 +286,21 @@ func (a *attempt) Commit(ctx context.Context) error {
 	return err
 }
 
+// outwaits reports whether the attempt waits for an error to pass: a durable run does, for a store that is away.
+func (a *attempt) outwaits(err error) bool {
+	return a.record.Spec.Durable && errors.Is(err, store.ErrUnavailable)
+}
+
+// sleep gives the cause if the attempt ends first.
+func (a *attempt) sleep(span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-a.ctx.Done():
+		return context.Cause(a.ctx)
+	}
+}
+
 // stream is the run's stdout (0) or stderr (1).
 type stream struct {
 	attempt *attempt

@@ -55,13 +55,11 @@ func (a *attempt) rebuild(guest *sandbox.Guest, session *store.Session, had int)
 func patiently[T any](a *attempt, read func() (T, error)) (T, error) {
 	for {
 		found, err := read()
-		if !errors.Is(err, store.ErrUnavailable) || !a.record.Spec.Durable {
+		if !a.outwaits(err) {
 			return found, err
 		}
-		select {
-		case <-time.After(askStoreEvery):
-		case <-a.ctx.Done():
-			return found, context.Cause(a.ctx)
+		if err := a.sleep(askStoreEvery); err != nil {
+			return found, err
 		}
 	}
 }

@@ -65,13 +65,11 @@ func (t *turn) take() error {
 			return nil
 		}
 		<-s.turn
-		if !errors.Is(err, store.ErrTaken) && (!errors.Is(err, store.ErrUnavailable) || !a.record.Spec.Durable) {
+		if !errors.Is(err, store.ErrTaken) && !a.outwaits(err) {
 			return err
 		}
-		select {
-		case <-time.After(turnEvery):
-		case <-a.ctx.Done():
-			return context.Cause(a.ctx)
+		if err := a.sleep(turnEvery); err != nil {
+			return err
 		}
 	}
 }

@@ -41,6 +41,9 @@ type Decision struct {
 	Cause error
 }
 
+// Refuses reports whether the call must not be made. An action that is unknown refuses.
+func (d Decision) Refuses() bool { return d.Action != Allow && d.Action != Ask }
+
 // Scope is the rights of one run.
 type Scope struct {
 	Tenant, RunID string

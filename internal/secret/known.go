@@ -52,9 +52,10 @@ func (r *Redactor) addNamed(name, value string) {
 			r.addNamed(name, text)
 		}
 	}
+	parts := words(name)
 	// MAX_TOKENS is a count.
-	isCount := slices.Contains(words(name), "tokens") && strings.Trim(value, "0123456789") == ""
-	if isCount || !slices.ContainsFunc(words(name), isSecretWord) {
+	isCount := slices.Contains(parts, "tokens") && strings.Trim(value, "0123456789") == ""
+	if isCount || !slices.ContainsFunc(parts, isSecretWord) {
 		return
 	}
 	r.Add(value)
