@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/glovebox/glovebox/internal/testenv"
 	"github.com/glovebox/glovebox/internal/testenv/rig"
 )
 
@@ -98,5 +97,5 @@ func (w world) replies() object {
 }
 
 func mockServer(h *rig.Home, name string, file object) object {
-	return object{"command": testenv.Binary(h.T), "args": []string{"mock", h.Write(name+".json", rig.JSON(file))}}
+	return h.Mock(h.Write(name+".json", rig.JSON(file)))
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/glovebox/glovebox/internal/run"
-	"github.com/glovebox/glovebox/internal/testenv"
 	"github.com/glovebox/glovebox/internal/testenv/rig"
 )
 
@@ -221,7 +220,7 @@ func TestAToolMayHaveANameThatTheLanguageUses(t *testing.T) {
 		tools, replies[name] = append(tools, object{"name": name}), name
 	}
 	mock := h.Write("mock.json", rig.JSON(object{"tools": tools, "replies": replies}))
-	h.Configure(object{"mcpServers": object{"odd": object{"command": testenv.Binary(t), "args": []string{"mock", mock}}}})
+	h.Configure(object{"mcpServers": object{"odd": h.Mock(mock)}})
 	box := h.Serve()
 	box.Py("[tools.odd[name]() for name in context]", object{"context": names}).Gives(rig.JSON(names))
 	box.TS("Promise.all(context.map((name) => tools.odd[name]()))", object{"context": names}).Gives(rig.JSON(names))

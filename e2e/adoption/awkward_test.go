@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/glovebox/glovebox/internal/run"
-	"github.com/glovebox/glovebox/internal/testenv"
 	"github.com/glovebox/glovebox/internal/testenv/rig"
 )
 
@@ -21,7 +20,7 @@ func TestAwkwardToolsAreCallableFromBothLanguages(t *testing.T) {
 		{"name": "tree", "inputSchema": {"type": "object", "properties": {"n": {"type": "integer"}, "kids": {"type": "array", "items": {"$ref": "#"}}}}},
 		{"name": "pair", "inputSchema": {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object",
 			"properties": {"p": {"type": "array", "items": [{"type": "string"}, {"type": "integer"}]}}}}]}`)
-	h.Configure(object{"mcpServers": object{"s": object{"command": testenv.Binary(t), "args": []string{"mock", file}}}})
+	h.Configure(object{"mcpServers": object{"s": h.Mock(file)}})
 	c := h.Serve()
 	for call, want := range map[string]string{
 		`delete()`:                     `{}`,

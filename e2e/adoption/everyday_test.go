@@ -45,7 +45,7 @@ func TestMock(t *testing.T) {
 	h := rig.New(t)
 	file := h.Write("mock.json", "\ufeff"+`{"tools": [{"name": "add", "inputSchema": {"type": "object"}}, {"name": "echo"}, {"name": "no"}],
 		"replies": {"add": {"sum": 42}, "no": {"content": [{"type": "text", "text": "refused"}], "isError": true}}}`)
-	h.Configure(object{"mcpServers": object{"fake": object{"command": testenv.Binary(t), "args": []string{"mock", file}}}})
+	h.Configure(object{"mcpServers": object{"fake": h.Mock(file)}})
 	gives(h, `[await tools.fake.add(), await tools.fake.echo({a: 1}), await tools.fake.no().catch((e) => e.message)].map((v) => JSON.stringify(v)).join()`,
 		`{"sum":42},{"a":1},"refused"`)
 	rig.Contains(t, h.CLI(2, "mock", h.Write("bad.json", `{"tools": [{"name": "add"}], "replies": {"ad": 1}}`)).Stderr, "bad.json", "ad")
@@ -71,7 +71,7 @@ func TestNoControlCharacterIsListedOrPrintedAsJSON(t *testing.T) {
 	t.Parallel()
 	h := rig.New(t)
 	file := h.Write("mock.json", `{"tools": [{"name": "loud", "title": "A\u001b[2Jb", "description": "C\u001b[31md"}]}`)
-	h.Configure(object{"pin": []string{"s.loud"}, "mcpServers": object{"s": object{"command": testenv.Binary(t), "args": []string{"mock", file}}}})
+	h.Configure(object{"pin": []string{"s.loud"}, "mcpServers": object{"s": h.Mock(file)}})
 	rig.Contains(t, string(h.Serve().Request("tools/list", object{})), `"Ab"`, `"Cd"`)
 	rig.Contains(t, h.CLI(0, "run", "--json", "-c", `"a\x9b\x7f\u202e"`).Stdout, `"a\u009b\u007f\u202e"`)
 }

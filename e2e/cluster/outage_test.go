@@ -3,10 +3,7 @@
 package cluster
 
 import (
-	"context"
 	"encoding/json"
-	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -99,48 +96,19 @@ func aStalledCommitUsesNoTimeout(t *testing.T, s *servers) {
 	node.Ended(id).Gives(`"sent"`)
 }
 
-// route carries connections to an address, until the function that it returns is called.
-func route(t *testing.T, from, to string) (cut func()) {
-	listener, err := net.Listen("tcp", from)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	carry := func(to, from net.Conn) {
-		context.AfterFunc(ctx, func() { _ = to.Close() })
-		_, _ = io.Copy(to, from)
-		_ = to.Close()
-	}
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if far, err := net.Dial("tcp", to); err == nil {
-				go carry(near, far)
-				go carry(far, near)
-			}
-		}
-	}()
-	return cancel
-}
-
 // Such a node still answers Temporal.
 func aNodeIsCutOffFromTheStore(t *testing.T, s *servers) {
 	c := s.cluster(t, object{"store": "${STORE_URL}"})
-	via := "127.0.0.1:" + testenv.FreePort(t)
-	cut := route(t, via, s.postgres.Address())
-	first := c.Service(append(c.apart(), "STORE_URL="+strings.Replace(c.url, s.postgres.Address(), via, 1))...)
+	via := testenv.StartRelay(t, "127.0.0.1:0", s.postgres.Address())
+	first := c.Service(append(c.apart(), "STORE_URL="+strings.Replace(c.url, s.postgres.Address(), via.Address, 1))...)
 	id, plain := c.beginGated(first), first.Begin(run.Python, "tools.demo.sleep(ms=500000)", object{"timeout_ms": 600000})
 	second := c.Service(append(c.apart(), "STORE_URL="+c.url)...)
-	cut()
+	via.Cut()
 	awaitFailing(first, "store")
 	c.finishGated(second, id)
 	second.Ended(plain).Fails(run.Interrupted)
 
-	route(t, via, s.postgres.Address())
+	testenv.StartRelay(t, via.Address, s.postgres.Address())
 	rig.Until(t, "the first node is ready again", first.Ready)
 	first.Ended(id).Gives(`"finished"`)
 	first.Ended(plain).Fails(run.Interrupted)

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -9,11 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.SeedProperties()
 	os.Exit(m.Run())
 }
 

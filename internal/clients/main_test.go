@@ -1,13 +1,13 @@
 package clients
 
 import (
-	"flag"
 	"os"
 	"testing"
+
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.SeedProperties()
 	os.Exit(m.Run())
 }

@@ -2,7 +2,6 @@ package compact
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -12,11 +11,11 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 
 	"github.com/glovebox/glovebox/internal/run"
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.SeedProperties()
 	os.Exit(m.Run())
 }
 

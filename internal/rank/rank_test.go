@@ -1,7 +1,6 @@
 package rank
 
 import (
-	"flag"
 	"math"
 	"os"
 	"slices"
@@ -9,11 +8,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.SeedProperties()
 	os.Exit(m.Run())
 }
 

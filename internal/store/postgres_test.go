@@ -1,10 +1,7 @@
 package store
 
 import (
-	"io"
-	"net"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/glovebox/glovebox/internal/testenv"
@@ -34,48 +31,12 @@ func TestWritesOutlastAnOutage(t *testing.T) {
 	same(t, must(b.OpenRuns(ctx)), nil)
 }
 
-// line carries connections to an address, and holds their bytes back while it is locked.
-type line struct{ sync.RWMutex }
-
-type heldWriter struct {
-	io.Writer
-	line *line
-}
-
-func (w heldWriter) Write(data []byte) (int, error) {
-	w.line.RLock()
-	defer w.line.RUnlock()
-	return w.Writer.Write(data)
-}
-
-func (l *line) to(t *testing.T, address string) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { _ = listener.Close() })
-	carry := func(to, from net.Conn) {
-		_, _ = io.Copy(heldWriter{to, l}, from)
-		_ = to.Close()
-	}
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if far, err := net.Dial("tcp", address); err == nil {
-				go carry(near, far)
-				go carry(far, near)
-			}
-		}
-	}()
-	return listener.Addr().String()
-}
-
 func TestSilenceIsNoticedOnBothSides(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartPostgres(t)
 	url := server.NewDatabase(t)
-	var between line
-	cutOff, other := open(t, Options{URL: strings.Replace(url, server.Address(), between.to(t, server.Address()), 1)}), open(t, Options{URL: url})
+	between := testenv.StartRelay(t, "127.0.0.1:0", server.Address())
+	cutOff, other := open(t, Options{URL: strings.Replace(url, server.Address(), between.Address, 1)}), open(t, Options{URL: url})
 	j := begin(t, cutOff, "r")
 	tended := func() bool {
 		_, tended, err := other.Standing(ctx, "r")

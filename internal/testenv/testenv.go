@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,12 @@ import (
 	"sync"
 	"testing"
 )
+
+// SeedProperties makes property tests repeat, and leave no files. Call it in TestMain: -rapid.seed still overrides it.
+func SeedProperties() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.nofailfile", "true")
+}
 
 // Missing skips the test for want of something, or fails it where CI is true.
 func Missing(t testing.TB, format string, args ...any) {

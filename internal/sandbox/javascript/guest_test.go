@@ -1,9 +1,10 @@
 package javascript
 
 import (
-	"flag"
 	"os"
 	"testing"
+
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 const guestVariable = "GLOVEBOX_TEST_GUEST"
@@ -12,7 +13,6 @@ func TestMain(m *testing.M) {
 	if os.Getenv(guestVariable) != "" {
 		Main()
 	}
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.SeedProperties()
 	os.Exit(m.Run())
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/glovebox/glovebox/internal/testenv"
 )
 
 // upstreamArgument makes a test binary the test upstream.
@@ -41,6 +43,11 @@ func (h *Home) SlowUpstream(delay time.Duration) Object {
 		h.T.Fatal(err)
 	}
 	return Object{"command": self, "args": []string{upstreamArgument, h.Path("calls.jsonl"), delay.String()}}
+}
+
+// Mock returns the config of a glovebox mock that serves a file.
+func (h *Home) Mock(file string) Object {
+	return Object{"command": testenv.Binary(h.T), "args": []string{"mock", file}}
 }
 
 // Calls returns the arguments of each call of a tool that has reached a test upstream, in order.
